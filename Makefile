@@ -1,0 +1,56 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# kubectl and the API server library both expect a Kubernetes version here.
+export LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=v1.37.2+$(VERSION)
+
+.PHONY: demo test build generate verify examples attach detach cluster-up cluster-down \
+	test-cluster test-node test-faults bench images dist
+
+demo: build
+	hack/demo
+
+test:
+	go test ./...
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+generate:
+	hack/generate
+
+verify:
+	hack/verify
+
+examples: build
+	hack/examples
+
+attach: build
+	hack/attach up
+
+detach:
+	hack/attach down
+
+cluster-up: build
+	hack/cluster up
+
+cluster-down:
+	hack/cluster down
+
+test-cluster: build
+	hack/cluster run go test -tags cluster -count=1 -p 1 -timeout 20m ./test/cluster/...
+
+test-node: images
+	hack/node/test
+
+test-faults: build
+	hack/test-faults
+
+bench: build
+	hack/bench
+
+images: build
+	hack/images
+
+dist:
+	hack/dist $(VERSION)

@@ -1,0 +1,76 @@
+package kubeflow
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The condition types.
+const (
+	JobCreated    = "Created"
+	JobRunning    = "Running"
+	JobRestarting = "Restarting"
+	JobSuspended  = "Suspended"
+	JobSucceeded  = "Succeeded"
+	JobFailed     = "Failed"
+)
+
+// JobStatus is what has happened to a job. The v2 types document each field.
+type JobStatus struct {
+	ObservedGeneration int64
+	Conditions         []metav1.Condition
+	StartTime          *metav1.Time
+	CompletionTime     *metav1.Time
+	Attempt            int32
+	Restarts           int32
+	Waiting            *Waiting
+	Failures           []Failure
+	// +k8s:conversion-gen=false
+	Roles map[RoleName]ReplicaStatus
+}
+
+// ReplicaStatus counts the replicas of one role.
+type ReplicaStatus struct {
+	Active           int32
+	Ready            int32
+	Succeeded        int32
+	Failed           int32
+	SucceededIndexes string
+}
+
+// Waiting says why a job is not making progress.
+type Waiting struct {
+	Pod     string
+	Reason  string
+	Message string
+}
+
+// Failure is one exit of a replica that was not a success.
+type Failure struct {
+	Pod      string
+	Node     string
+	ExitCode *int32
+	Reason   string
+	Time     metav1.Time
+	Message  string
+}
+
+// Is reports whether the condition is true.
+func (s *JobStatus) Is(condition string) bool {
+	return meta.IsStatusConditionTrue(s.Conditions, condition)
+}
+
+// Finished reports whether the job has succeeded or failed.
+func (s *JobStatus) Finished() bool {
+	return s.Is(JobSucceeded) || s.Is(JobFailed)
+}
+
+// State is the true condition that best sums the job up, or nil for a job that has none.
+func (s *JobStatus) State() *metav1.Condition {
+	for _, name := range [...]string{JobFailed, JobSucceeded, JobSuspended, JobRestarting, JobRunning, JobCreated} {
+		if c := meta.FindStatusCondition(s.Conditions, name); c != nil && c.Status == metav1.ConditionTrue {
+			return c
+		}
+	}
+	return nil
+}
