@@ -22,6 +22,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+
+	"github.com/training-apiserver/training-apiserver/artifacts"
 )
 
 const (
@@ -137,7 +139,7 @@ func (m *Manager) rotateSecret(ctx context.Context, now time.Time) (authorities,
 	secret, err := secrets.Get(ctx, AuthorityName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: AuthorityName}}
+		secret = &corev1.Secret{ObjectMeta: artifacts.ObjectMeta(AuthorityName)}
 	} else if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/training-apiserver/training-apiserver/artifacts"
 )
 
 const (
@@ -40,17 +42,16 @@ var ErrWrongStore = errors.New("refusing to serve")
 
 // Checker compares a store with the host cluster's record of it.
 type Checker struct {
-	store     clientv3.KV
-	key       string
-	records   corev1client.ConfigMapInterface
-	namespace string
+	store   clientv3.KV
+	key     string
+	records corev1client.ConfigMapInterface
 	// accepted is the identity of the store from which this process serves.
 	accepted string
 }
 
 // New returns a Checker for the store under prefix, whose record is in namespace.
 func New(store clientv3.KV, prefix string, host corev1client.ConfigMapsGetter, namespace string) *Checker {
-	return &Checker{store: store, key: path.Join("/", prefix, "identity"), records: host.ConfigMaps(namespace), namespace: namespace}
+	return &Checker{store: store, key: path.Join("/", prefix, "identity"), records: host.ConfigMaps(namespace)}
 }
 
 // Wait returns once it is safe to serve, and until then logs why it is not.
@@ -102,7 +103,7 @@ func (c *Checker) Check(ctx context.Context) error {
 		return err
 	}
 	if fault := c.compare(record.Data, id, revision); fault != "" {
-		refusal := c.refuse(fault)
+		refusal := refuse(fault)
 		// The refusal stands even if it cannot be shown in the cluster.
 		_ = c.amend(ctx, record, record.Data[revisionKey], refusal.Error())
 		return refusal
@@ -126,11 +127,11 @@ func (c *Checker) compare(record map[string]string, id string, revision int64) s
 	return ""
 }
 
-func (c *Checker) refuse(fault string) error {
+func refuse(fault string) error {
 	return fmt.Errorf("%w: %s. Serving would get the pods of the missing jobs deleted. "+
-		"Bring back the right volume or etcd, or load a backup with `kubectl train restore`. "+
-		"To start afresh from this store and lose those pods, run `kubectl -n %s delete configmap %s`",
-		ErrWrongStore, fault, c.namespace, RecordName)
+		"Bring back the right volume or etcd, or load a backup with `kubectl train restore FILE`. "+
+		"To start afresh from this store and keep those pods, run `kubectl train restore --empty`",
+		ErrWrongStore, fault)
 }
 
 func (c *Checker) read(ctx context.Context) (id string, revision int64, err error) {
@@ -157,7 +158,7 @@ func (c *Checker) recordStore(ctx context.Context) error {
 		return err
 	}
 	_, err = c.records.Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: RecordName},
+		ObjectMeta: artifacts.ObjectMeta(RecordName),
 		Data:       map[string]string{idKey: id, revisionKey: strconv.FormatInt(revision, 10)},
 	}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {

@@ -1,0 +1,98 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: training-apiserver
+  namespace: training-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: training-apiserver
+rules:
+# Admission: the cluster's namespaces, webhooks, policies and quotas apply to jobs.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  - mutatingwebhookconfigurations
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  - validatingwebhookconfigurations
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  verbs: [update]
+# The host checks each pod template, in a dry run.
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [create]
+# Priority and fairness.
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas, prioritylevelconfigurations]
+  verbs: [list, watch]
+# Keeping caBundle current.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list, watch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.kubeflow.org, v1alpha2.kubeflow.org, v1.kubeflow.org, v2beta1.kubeflow.org, v2.kubeflow.org]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: training-apiserver
+  namespace: training-system
+rules:
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  resourceNames: [training-apiserver-ca]
+  verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [training-apiserver-store]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: training-apiserver
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: training-apiserver}
+subjects:
+- {kind: ServiceAccount, name: training-apiserver, namespace: training-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: training-apiserver
+  namespace: training-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: training-apiserver}
+subjects:
+- {kind: ServiceAccount, name: training-apiserver, namespace: training-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: training-apiserver-auth-delegator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:auth-delegator}
+subjects:
+- {kind: ServiceAccount, name: training-apiserver, namespace: training-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: training-apiserver-auth-reader
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+- {kind: ServiceAccount, name: training-apiserver, namespace: training-system}

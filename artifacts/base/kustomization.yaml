@@ -1,0 +1,14 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- apiserver-rbac.yaml
+- apiserver.yaml
+- apiservices.yaml
+- controller-rbac.yaml
+- controller.yaml
+- user-roles.yaml
+labels:
+- pairs:
+    app.kubernetes.io/part-of: training-apiserver
+  includeTemplates: true
