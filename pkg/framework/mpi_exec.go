@@ -1,0 +1,115 @@
+package framework
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// The subcommands of the controller's program that serve the exec launch method.
+const (
+	// InstallHelperCommand copies the program to the path that follows it.
+	InstallHelperCommand = "mpi-install"
+	// ExecHelperCommand takes a namespace, a container, a pod and words for a shell there.
+	ExecHelperCommand = "mpi-exec"
+)
+
+// DefaultHelperImage is the controller's own image.
+const DefaultHelperImage = "ghcr.io/training-apiserver/controller:latest"
+
+const (
+	execScriptKey = "kubexec.sh"
+	helperVolume  = "mpi-job-kubectl"
+	helperDir     = "/opt/kube"
+	helperPath    = helperDir + "/helper"
+)
+
+func execScript(b *Blueprint) string {
+	container := b.spec.ExecContainer
+	if workers := b.spec.Role(kubeflow.Worker); container == "" && workers != nil {
+		container = workers.Template.Spec.Containers[0].Name
+	}
+	// Both names are DNS labels, so quotes are enough.
+	return fmt.Sprintf("#!/bin/sh\nexec %s %s '%s' '%s' \"$@\"\n", helperPath, ExecHelperCommand, b.job.Namespace, container)
+}
+
+// launcherAccount is the service account of the launcher, and whether the job must bring it.
+func launcherAccount(b *Blueprint) (name string, ours bool) {
+	pod := &b.spec.Role(kubeflow.Launcher).Template.Spec
+	if name := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount); name != "" {
+		return name, false
+	}
+	return b.job.PodName(kubeflow.Launcher, 0), true
+}
+
+func deliverExecHelper(b *Blueprint, pod *corev1.Pod) {
+	pod.Spec.ServiceAccountName, _ = launcherAccount(b)
+	mount(pod, helperVolume, helperDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == helperVolume }) {
+		return
+	}
+	// With the main container's user and share, the helper passes the same policies and quotas at no extra cost.
+	main := &pod.Spec.Containers[0]
+	security := ptr.Deref(main.SecurityContext, corev1.SecurityContext{})
+	pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
+		Name: "exec-helper", Image: cmp.Or(b.site.HelperImage, DefaultHelperImage), ImagePullPolicy: corev1.PullIfNotPresent,
+		Args:         []string{InstallHelperCommand, helperPath},
+		VolumeMounts: []corev1.VolumeMount{{Name: helperVolume, MountPath: helperDir}},
+		Resources:    corev1.ResourceRequirements{Requests: cpuAndMemory(main.Resources.Requests), Limits: cpuAndMemory(main.Resources.Limits)},
+		SecurityContext: &corev1.SecurityContext{
+			RunAsUser: security.RunAsUser, RunAsNonRoot: security.RunAsNonRoot, SeccompProfile: security.SeccompProfile,
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	})
+}
+
+func cpuAndMemory(all corev1.ResourceList) corev1.ResourceList {
+	some := corev1.ResourceList{}
+	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if quantity, ok := all[name]; ok {
+			some[name] = quantity
+		}
+	}
+	return some
+}
+
+// execRights lets the launcher exec into the job's own workers. A name that
+// no pod of the job holds could be anyone's, so it is left out.
+func execRights(b *Blueprint, progress Progress) []Object {
+	if progress.Idle {
+		return nil
+	}
+	name := b.job.PodName(kubeflow.Launcher, 0)
+	rbacType := func(kind string) metav1.TypeMeta {
+		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
+	}
+	role := &rbacv1.Role{TypeMeta: rbacType("Role"), ObjectMeta: b.meta(name)}
+	// A rule without names would cover every pod.
+	if len(progress.Workers) > 0 {
+		pods := make([]string, len(progress.Workers))
+		for i, index := range progress.Workers {
+			pods[i] = b.job.PodName(kubeflow.Worker, index)
+		}
+		role.Rules = []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"pods/exec"}, Verbs: []string{"create", "get"}, ResourceNames: pods},
+		}
+	}
+	account, ours := launcherAccount(b)
+	objects := []Object{role, &rbacv1.RoleBinding{
+		TypeMeta: rbacType("RoleBinding"), ObjectMeta: b.meta(name),
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: b.job.Namespace}},
+		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
+	}}
+	if ours {
+		objects = append(objects, &corev1.ServiceAccount{TypeMeta: coreType("ServiceAccount"), ObjectMeta: b.meta(account)})
+	}
+	return objects
+}

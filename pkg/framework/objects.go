@@ -1,0 +1,108 @@
+package framework
+
+import (
+	"cmp"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// Progress is how far a job has come, as far as its objects depend on that.
+type Progress struct {
+	// Idle is true of a job that is suspended or finished.
+	Idle bool
+	// Workers lists, in order, the workers whose pods are the job's own and are to stay.
+	Workers []int
+	// RunningWorkers lists those among them that are running.
+	RunningWorkers []int
+}
+
+// Objects returns all that the job needs beside its pods. A Secret comes without its
+// keys, which must be made only once: see GenerateKeys.
+func (b *Blueprint) Objects(progress Progress) []Object {
+	objects := b.services()
+	if b.storesPeers() {
+		objects = append(objects, &corev1.ConfigMap{
+			TypeMeta: coreType("ConfigMap"), ObjectMeta: b.meta(b.peersConfigMapName()),
+			Data: map[string]string{peersKey: b.peers()},
+		})
+	}
+	if b.framework.objects != nil {
+		objects = append(objects, b.framework.objects(b, progress)...)
+	}
+	if b.site.GangScheduler != "" && !progress.Idle {
+		objects = append(objects, b.podGroup())
+	}
+	return objects
+}
+
+// Render returns every object of the job, pods last, as they are once its workers are running.
+func Render(job *kubeflow.Job, site Site) []Object {
+	b := New(job, site)
+	workers := firstIndexes(job.Spec.Role(kubeflow.Worker).Count())
+	objects := b.Objects(Progress{Workers: workers, RunningWorkers: workers})
+	for _, role := range job.Spec.Roles {
+		for index := range role.Count() {
+			objects = append(objects, b.Pod(Replica{Role: role.Name, Index: index, Attempt: 1}))
+		}
+	}
+	return objects
+}
+
+func firstIndexes(n int) []int {
+	indexes := make([]int, n)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
+}
+
+// Service returns the job's one Service, or nil if its replicas are reached in another way.
+func (b *Blueprint) Service() *corev1.Service {
+	if b.site.Address != nil || b.servicePerReplica() {
+		return nil
+	}
+	return b.headlessService(b.site.Service, b.job.PodLabels())
+}
+
+func (b *Blueprint) services() []Object {
+	if service := b.Service(); service != nil {
+		return []Object{service}
+	}
+	if b.site.Address != nil {
+		return nil
+	}
+	var services []Object
+	for _, role := range b.spec.Roles {
+		if role.Count() == 0 {
+			continue
+		}
+		ports := b.servicePorts(role.Name)
+		for index := range role.Count() {
+			service := b.headlessService(b.job.PodName(role.Name, index), b.replicaLabels(role.Name, index))
+			service.Labels, service.Spec.Ports = b.replicaLabels(role.Name, index), ports
+			services = append(services, service)
+		}
+	}
+	return services
+}
+
+func (b *Blueprint) headlessService(name string, selector map[string]string) *corev1.Service {
+	return &corev1.Service{
+		TypeMeta: coreType("Service"), ObjectMeta: b.meta(name),
+		Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: selector, PublishNotReadyAddresses: true},
+	}
+}
+
+// servicePorts lists the main container's ports, which a mesh needs in order to route to them.
+func (b *Blueprint) servicePorts(role kubeflow.RoleName) []corev1.ServicePort {
+	var ports []corev1.ServicePort
+	for i, port := range b.kind.MainContainer(&b.Pod(Replica{Role: role}).Spec).Ports {
+		ports = append(ports, corev1.ServicePort{
+			Name: cmp.Or(port.Name, "port-"+strconv.Itoa(i)), Port: port.ContainerPort, Protocol: port.Protocol,
+		})
+	}
+	return ports
+}
