@@ -20,11 +20,22 @@ rules:
   resources: [jaxjobs/finalizers, mpijobs/finalizers, paddlejobs/finalizers, pytorchjobs/finalizers, tfjobs/finalizers, xgboostjobs/finalizers]
   verbs: [update]
 - apiGroups: [""]
-  resources: [pods, services, configmaps]
+  resources: [pods, services]
   verbs: [get, list, watch, create, patch, delete]
-- apiGroups: ["", events.k8s.io]
+# Large cluster descriptions, and MPI's host files.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
+# Elastic PyTorch.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -58,5 +69,23 @@ metadata:
   name: training-controller
   namespace: training-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: training-controller}
+subjects:
+- {kind: ServiceAccount, name: training-controller, namespace: training-system}
+---
+# For lostNodeTimeoutSeconds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: training-node-reader
+rules:
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: training-node-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: training-node-reader}
 subjects:
 - {kind: ServiceAccount, name: training-controller, namespace: training-system}

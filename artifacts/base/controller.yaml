@@ -11,6 +11,8 @@ spec:
       app.kubernetes.io/name: training-controller
   template:
     metadata:
+      annotations:
+        mpi-exec-image: ghcr.io/training-apiserver/controller:latest
       labels:
         app.kubernetes.io/name: training-controller
     spec:
@@ -24,15 +26,23 @@ spec:
       - name: controller
         image: ghcr.io/training-apiserver/controller:latest
         imagePullPolicy: IfNotPresent
-        args: []
+        args:
+        - --leader-elect
+        - --apiserver-url=https://training-apiserver.training-system.svc
+        - --mpi-exec-image=$(MPI_EXEC_IMAGE)
+        env:
+        - name: MPI_EXEC_IMAGE
+          valueFrom:
+            fieldRef: {fieldPath: "metadata.annotations['mpi-exec-image']"}
         ports:
-        - {name: http, containerPort: 8080}
+        - {name: metrics, containerPort: 8080}
+        - {name: health, containerPort: 8081}
         livenessProbe:
-          httpGet: {path: /healthz, port: http}
+          httpGet: {path: /healthz, port: health}
           timeoutSeconds: 10
           failureThreshold: 6
         readinessProbe:
-          httpGet: {path: /readyz, port: http}
+          httpGet: {path: /readyz, port: health}
           periodSeconds: 2
           timeoutSeconds: 5
         resources:

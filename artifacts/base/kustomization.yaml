@@ -6,9 +6,12 @@ resources:
 - apiserver.yaml
 - apiservices.yaml
 - controller-rbac.yaml
+- controller-mpi-rbac.yaml
 - controller.yaml
 - user-roles.yaml
 labels:
 - pairs:
     app.kubernetes.io/part-of: training-apiserver
   includeTemplates: true
+configurations:
+- image-fields.yaml

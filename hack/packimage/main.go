@@ -1,0 +1,105 @@
+// Command packimage turns a directory into a one-layer image archive, as read
+// by docker load, kind load image-archive, ctr import and crane push. The same
+// files always give the same digest.
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"flag"
+	"io"
+	"io/fs"
+	"log"
+	"os"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+func main() {
+	config := v1.ConfigFile{OS: "linux", RootFS: v1.RootFS{Type: "layers"}}
+	dir := flag.String("dir", "", "the image's root directory")
+	tag := flag.String("tag", "", "the image's name")
+	out := flag.String("out", "", "the archive to write")
+	flag.StringVar(&config.Architecture, "arch", "", "the processor, as in GOARCH")
+	flag.StringVar(&config.Config.User, "user", "", "UID:GID to run as")
+	flag.Func("env", "NAME=value; may be repeated", func(v string) error {
+		config.Config.Env = append(config.Config.Env, v)
+		return nil
+	})
+	flag.Parse()
+	config.Config.Entrypoint = flag.Args()
+	if err := pack(*dir, *tag, *out, &config); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func pack(dir, tag, out string, config *v1.ConfigFile) error {
+	ref, err := name.NewTag(tag)
+	if err != nil {
+		return err
+	}
+	var files bytes.Buffer
+	if err := archive(&files, os.DirFS(dir)); err != nil {
+		return err
+	}
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(files.Bytes())), nil
+	}, tarball.WithCompressedCaching)
+	if err != nil {
+		return err
+	}
+	image, err := mutate.ConfigFile(empty.Image, config)
+	if err != nil {
+		return err
+	}
+	if image, err = mutate.AppendLayers(image, layer); err != nil {
+		return err
+	}
+	return tarball.WriteToFile(out, ref, image)
+}
+
+// archive leaves out the builder's user, clock and umask, which tar.Writer.AddFS would keep.
+func archive(to io.Writer, root fs.FS) error {
+	writer := tar.NewWriter(to)
+	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		header := &tar.Header{Name: path, Mode: 0o755, ModTime: time.Unix(0, 0)}
+		var content []byte
+		switch {
+		case entry.IsDir():
+			header.Typeflag = tar.TypeDir
+			if info.Mode()&fs.ModeSticky != 0 {
+				header.Mode = 0o1777
+			}
+		case entry.Type() == fs.ModeSymlink:
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname, err = fs.ReadLink(root, path)
+		default:
+			content, err = fs.ReadFile(root, path)
+			header.Size = int64(len(content))
+		}
+		if err != nil {
+			return err
+		}
+		if err := writer.WriteHeader(header); err != nil {
+			return err
+		}
+		_, err = writer.Write(content)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return writer.Close()
+}
