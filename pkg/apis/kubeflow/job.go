@@ -20,6 +20,22 @@ type Job struct {
 	metav1.ObjectMeta
 	Spec   JobSpec
 	Status JobStatus
+	// Faults are what the request said that a Job cannot hold, such as an unknown role.
+	// Conversion adds them and never fails, so that validation can report them with all
+	// the others. They are never stored.
+	// +k8s:conversion-gen=false
+	Faults []Fault
+	// Deprecations are conversion's warnings about spellings that leave no other trace. They are never stored.
+	// +k8s:conversion-gen=false
+	Deprecations []string
+}
+
+// Fault is a mistake found in conversion. Field is a path in the version that was converted.
+type Fault struct {
+	Field, Value, Detail string
+	// CreateOnly marks a setting given under two spellings. In an update the
+	// stored spelling is always present, and the other one replaces it.
+	CreateOnly bool
 }
 
 // Object is a Job under the Go type of its kind, which is how a scheme tells kinds apart.

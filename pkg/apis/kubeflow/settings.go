@@ -76,7 +76,7 @@ type ElasticPolicy struct {
 	RDZVBackend RDZVBackend                `json:"rdzvBackend,omitempty"`
 	RDZVHost    string                     `json:"rdzvHost,omitempty"`
 	RDZVPort    *int32                     `json:"rdzvPort,omitempty"`
-	RDZVID      string                     `json:"rdzvId,omitempty"`
+	RDZVId      string                     `json:"rdzvId,omitempty"`
 	RDZVConf    []RDZVConf                 `json:"rdzvConf,omitempty"`
 	Standalone  bool                       `json:"standalone,omitempty"`
 	MaxRestarts *int32                     `json:"maxRestarts,omitempty"`
