@@ -1,0 +1,101 @@
+//go:build cluster
+
+// Package outage holds the tests that disturb the servers, and so cannot run beside others.
+package outage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/training-apiserver/training-apiserver/test/harness"
+)
+
+const (
+	uids = "{.items[*].metadata.uid}{.items[*].metadata.deletionTimestamp}"
+	// collectorGrace is long enough for the garbage collector to act on an owner that it finds absent.
+	collectorGrace = 3 * time.Second
+)
+
+func system(k harness.Kubectl) harness.Kubectl {
+	k.Namespace = "training-system"
+	return k
+}
+
+func TestJobsOutliveAKilledServer(t *testing.T) {
+	k := harness.New(t)
+	k.StartTFJob("v1", "running")
+	pods := k.Get("pods", uids)
+	var jobs []string
+	for i := range 20 {
+		jobs = append(jobs, strings.Replace(harness.TFJob("v2", fmt.Sprint("job-", i)), "spec: {", "spec: {runPolicy: {suspend: true}, ", 1))
+	}
+	k.Apply(strings.Join(jobs, "\n---\n"))
+	before := k.Get("tfjobs", uids)
+
+	harness.Attach(t, "stop", "apiserver")
+	harness.Attach(t, "start", "apiserver")
+	if after := k.Get("tfjobs", uids); after != before || len(strings.Fields(after)) != 21 {
+		t.Fatalf("jobs before: %s\nafter: %s", before, after)
+	}
+	k.Succeed("running-worker-0")
+	k.Succeed("running-worker-1")
+	k.Run("wait", "tfjob/running", "--for=condition=Succeeded", "--timeout=80s")
+	k.Await("pods", uids, pods)
+}
+
+func TestWipedStoreDeletesNoPod(t *testing.T) {
+	k := harness.New(t)
+	k.StartTFJob("v2", "mnist")
+	job, pods := k.Get("tfjobs", uids), k.Get("pods", uids)
+	data := filepath.Join(os.Getenv("ATTACH_DIR"), "data")
+
+	harness.Attach(t, "stop", "apiserver")
+	harness.Must(t, os.Rename(data, data+".kept"))
+	harness.Attach(t, "spawn", "apiserver")
+	k.Eventually(func() error {
+		return harness.Contains(system(k).Get("configmap/training-apiserver-store", "{.data.refusal}"), "empty", "kubectl train restore")
+	})
+	time.Sleep(collectorGrace)
+	harness.Must(t, k.Try("get", "--raw", "/apis/kubeflow.org/v2/namespaces/"+k.Namespace+"/tfjobs/mnist").Refused("ServiceUnavailable"))
+
+	harness.Attach(t, "stop", "apiserver")
+	harness.Must(t, errors.Join(os.RemoveAll(data), os.Rename(data+".kept", data)))
+	harness.Attach(t, "start", "apiserver")
+	k.Await("tfjobs", uids, job)
+	k.Await("pods", uids, pods)
+}
+
+func TestCertificatesRotateWithoutAnOutage(t *testing.T) {
+	k := harness.New(t)
+	bundle := func() string { return system(k).Get("configmap/training-apiserver-ca", `{.data.ca\.crt}`) }
+	first := bundle()
+	harness.Attach(t, "start", "apiserver", "--certificate-lifetime=10s")
+	t.Cleanup(func() { harness.Attach(t, "start", "apiserver") })
+	// Each change of bundle makes the host connect, and so verify, afresh.
+	k.Eventually(func() error {
+		k.Run("get", "tfjobs")
+		if strings.Contains(bundle(), first) {
+			return errors.New("the first CA is still trusted")
+		}
+		return nil
+	})
+	k.StartTFJob("v2", "mnist")
+}
+
+func TestDeletedAuthorityIsReplaced(t *testing.T) {
+	k := harness.New(t)
+	bundle := func() string { return k.Get("apiservice/v2.kubeflow.org", "{.spec.caBundle}") }
+	first := bundle()
+	system(k).Run("delete", "secret", "training-apiserver-ca", "--wait=false")
+	k.Eventually(func() error {
+		if bundle() == first {
+			return errors.New("the deleted CA is still trusted")
+		}
+		return k.Try("get", "tfjobs").Err
+	})
+}

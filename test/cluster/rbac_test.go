@@ -1,0 +1,36 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"testing"
+
+	"github.com/training-apiserver/training-apiserver/test/harness"
+)
+
+func TestUsersHaveTheRightsOfTheirRoles(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	k.Apply(harness.TFJob("v2", "mnist"))
+	// In rising order of the role that they take.
+	commands := [][]string{
+		{"get", "training"},
+		{"get", "tfjob", "mnist", "--subresource=scale"},
+		{"create", "-f", "-"},
+		{"scale", "tfjob", "mnist", "--replicas=2"},
+		{"delete", "tfjob", "mnist", "--dry-run=server"},
+		{"patch", "tfjob", "mnist", "--subresource=status", "--type=merge", "-p", "{}"},
+	}
+	for role, allowed := range map[string]int{"none": 0, "view": 2, "edit": 5, "admin": 5} {
+		k.Run("create", "rolebinding", role, "--clusterrole="+role, "--user="+role)
+		user := k.With("--as=" + role).In(harness.TFJob("v1", role))
+		for i, command := range commands {
+			if i < allowed {
+				k.Eventually(func() error { return user.Try(command...).Err })
+			} else if err := user.Try(command...).Refused("Forbidden"); err != nil {
+				t.Errorf("%s, %q: %v", role, command, err)
+			}
+		}
+		harness.Must(t, user.Try("get", "tfjobs", "--all-namespaces").Refused("Forbidden"))
+	}
+}
