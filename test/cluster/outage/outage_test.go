@@ -99,3 +99,39 @@ func TestDeletedAuthorityIsReplaced(t *testing.T) {
 		return k.Try("get", "tfjobs").Err
 	})
 }
+
+func TestEncryptionAndAuditingWorkByTheUsualFlags(t *testing.T) {
+	k, dir := harness.New(t), t.TempDir()
+	write := func(name, content string) string {
+		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		return filepath.Join(dir, name)
+	}
+	log := write("audit.log", "")
+	harness.Attach(t, "start", "apiserver", "--audit-log-path="+log,
+		"--audit-policy-file="+write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Request, verbs: [create]}]"),
+		"--encryption-provider-config="+write("encryption.yaml", `
+apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources:
+- resources: ["*.kubeflow.org"]
+  providers: [{aesgcm: {keys: [{name: test, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}, {identity: {}}]`))
+	t.Cleanup(func() {
+		k.Run("delete", "tfjobs", "--all", "--all-namespaces")
+		harness.Attach(t, "start", "apiserver")
+	})
+
+	k.Apply(strings.Replace(harness.TFJob("v2", "mnist"), "train:1", "confidential", 1))
+	k.Await("tfjob/mnist", "{..image}", "confidential")
+	audited, err := os.ReadFile(log)
+	harness.Must(t, errors.Join(err, harness.Contains(string(audited), "confidential")))
+	k.Eventually(func() error {
+		stored, err := os.ReadFile(filepath.Join(os.Getenv("ATTACH_DIR"), "data/etcd/member/snap/db"))
+		if strings.Contains(string(stored), "confidential") {
+			t.Fatal("the job is stored in the clear")
+		}
+		if err == nil && !strings.Contains(string(stored), "k8s:enc:aesgcm") {
+			return errors.New("nothing encrypted has reached the database")
+		}
+		return err
+	})
+}
