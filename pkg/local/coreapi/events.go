@@ -1,0 +1,76 @@
+package coreapi
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta/table"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/tools/record"
+)
+
+const maxEvents = 1000
+
+var eventKind = kind{
+	APIResource: metav1.APIResource{Name: "events", SingularName: "event", Kind: "Event", Namespaced: true, ShortNames: []string{"ev"}},
+	newObject:   func() object { return &corev1.Event{} },
+	newList:     func() runtime.Object { return &corev1.EventList{} },
+	fields: func(o object) fields.Set {
+		event := o.(*corev1.Event)
+		about := &event.InvolvedObject
+		return fields.Set{
+			"involvedObject.apiVersion": about.APIVersion, "involvedObject.kind": about.Kind, "involvedObject.uid": string(about.UID),
+			"involvedObject.namespace": about.Namespace, "involvedObject.name": about.Name, "reason": event.Reason, "type": event.Type,
+		}
+	},
+	columns: []metav1.TableColumnDefinition{column("Last Seen"), column("Type"), column("Reason"), column("Object"), column("Message")},
+	cells: func(o object) []any {
+		event := o.(*corev1.Event)
+		return []any{
+			table.ConvertToHumanReadableDateType(event.LastTimestamp), event.Type, event.Reason,
+			strings.ToLower(event.InvolvedObject.Kind) + "/" + event.InvolvedObject.Name, event.Message,
+		}
+	},
+}
+
+// EventSink stores the latest events of one broadcaster.
+func (a *API) EventSink() record.EventSink {
+	return &eventSink{events: a.events}
+}
+
+type eventSink struct {
+	events *collection
+	// kept is oldest first.
+	kept []*corev1.Event
+}
+
+func (s *eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	if len(s.kept) == maxEvents {
+		s.events.remove(s.kept[0])
+		s.kept = s.kept[1:]
+	}
+	stored := event.DeepCopy()
+	stored.UID, stored.CreationTimestamp = uuid.NewUUID(), event.FirstTimestamp
+	s.kept = append(s.kept, stored.DeepCopy())
+	s.events.put(stored)
+	return event, nil
+}
+
+func (s *eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
+	old := s.events.get(event.Namespace, event.Name)
+	if old == nil {
+		return s.Create(event)
+	}
+	stored := event.DeepCopy()
+	stored.UID, stored.CreationTimestamp = old.GetUID(), old.GetCreationTimestamp()
+	s.events.put(stored)
+	return event, nil
+}
+
+// Patch is given the event as it should become, too.
+func (s *eventSink) Patch(event *corev1.Event, _ []byte) (*corev1.Event, error) {
+	return s.Update(event)
+}

@@ -1,0 +1,56 @@
+package local
+
+import (
+	_ "embed"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// remoteShell is how mpirun reaches a worker, with no sshd. It runs the worker's environmentFile.
+//
+//go:embed remote-shell.sh
+var remoteShell []byte
+
+var (
+	idleCommand = []string{"/bin/sleep", "2000000000"}
+	// The second form is the framework's default, which the sleep of macOS does not take.
+	waitsForRanks = regexp.MustCompile(`\bsshd\b|^sleep 365d$`)
+)
+
+// hostsRanks reports whether mpirun may start ranks in this container.
+func (c *container) hostsRanks() bool {
+	return c.pod.job.key.Kind == kubeflow.MPIJobKind && c.spec == &c.object.Spec.Containers[0]
+}
+
+// onlyAwaitsRanks reports whether the container is a worker whose command is there to let mpirun in.
+func (c *container) onlyAwaitsRanks() bool {
+	return c.hostsRanks() && c.object.Labels[kubeflow.ReplicaTypeLabel] == string(kubeflow.Worker) &&
+		waitsForRanks.MatchString(strings.Join(slices.Concat(c.spec.Command, c.spec.Args), " "))
+}
+
+// mpiDefaults tells Open MPI 4 and 5 not to bind ranks to cores. Each worker takes
+// this machine for its own, so all would bind their first rank to the same one.
+func (c *container) mpiDefaults() []string {
+	if !c.hostsRanks() {
+		return nil
+	}
+	return []string{"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none"}
+}
+
+// environmentScript runs its argument as a shell command under the environment.
+func environmentScript(env []string) []byte {
+	var script []byte
+	for _, entry := range env {
+		if name, value, _ := strings.Cut(entry, "="); len(validation.IsCIdentifier(name)) == 0 {
+			// Without "command", a name that the shell keeps read-only would end the script.
+			script = fmt.Appendf(script, "command export %s='%s' 2>/dev/null\n", name, strings.ReplaceAll(value, "'", `'\''`))
+		}
+	}
+	return append(script, `exec /bin/sh -c "$1"`+"\n"...)
+}

@@ -1,0 +1,107 @@
+package process
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const supervisorName = "replica-supervisor"
+
+// Taking over in init spares every program and test a hook in main, and spares
+// each supervisor the initialisation of the Kubernetes libraries.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == supervisorName {
+		os.Exit(supervise())
+	}
+}
+
+func supervise() int {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+
+	control := json.NewDecoder(os.Stdin)
+	var command request
+	if err := control.Decode(&command); err != nil {
+		return ExitCannotRun
+	}
+	args := convert[string](command.Args)
+	child, err := spawn(args, convert[string](command.Env))
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		fmt.Fprintf(os.Stderr, "cannot run %q: not found. Local mode uses no image: install it here, or put its folder on PATH.\n", args[0])
+		return ExitNotFound
+	} else if err != nil {
+		fmt.Fprintf(os.Stderr, "cannot run %q: %v\n", args[0], err)
+		return ExitCannotRun
+	}
+
+	go func() {
+		for control.Decode(&struct{}{}) == nil {
+			_ = child.Signal(syscall.SIGTERM)
+		}
+		_ = child.Kill()
+	}()
+	go func() {
+		for received := range signals {
+			_ = child.Signal(received)
+		}
+	}()
+
+	var status syscall.WaitStatus
+	for {
+		// Waiting for any child also reaps adopted orphans.
+		if pid, _ := syscall.Wait4(-1, &status, 0, nil); pid == child.Pid {
+			break
+		}
+	}
+	for mayHaveFamily() && killFamily(os.Getpid()) {
+		time.Sleep(2 * time.Millisecond)
+	}
+	return exitCode(status)
+}
+
+// familyMark is an environment entry that tells whose descendant a process is.
+func familyMark(supervisor int) string {
+	return "TRAINING_SUPERVISOR_PID=" + strconv.Itoa(supervisor)
+}
+
+func spawn(args, env []string) (*os.Process, error) {
+	for _, entry := range env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			if err := os.Setenv("PATH", path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	attributes, err := prepareToAdopt()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = append(cmd.Env, env...)
+	cmd.Env = append(cmd.Env, familyMark(os.Getpid()))
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, attributes
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return cmd.Process, nil
+}
+
+// killFamily kills what is left of the supervisor's command, and reports whether there was anything.
+func killFamily(supervisor int) bool {
+	killed := false
+	for _, pid := range family(supervisor) {
+		if pid != supervisor && syscall.Kill(pid, syscall.SIGKILL) == nil {
+			killed = true
+		}
+	}
+	return killed
+}
