@@ -1,0 +1,107 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver/certs"
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver/embeddedetcd"
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver/identity"
+	"github.com/training-apiserver/training-apiserver/pkg/registry"
+)
+
+// Run serves the host cluster until ctx ends.
+func Run(ctx context.Context, o *Options) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	host, err := connectHost(o.CoreAPI.CoreAPIKubeconfigPath)
+	if err != nil {
+		return err
+	}
+	o.Authentication.RemoteKubeConfigFile = cmp.Or(o.Authentication.RemoteKubeConfigFile, o.CoreAPI.CoreAPIKubeconfigPath)
+
+	group, ctx := errgroup.WithContext(ctx)
+	etcd := &o.Etcd.StorageConfig.Transport
+	if len(etcd.ServerList) == 0 {
+		embedded, err := embeddedetcd.Start(ctx, o.DataDir)
+		if err != nil {
+			return err
+		}
+		defer embedded.Stop()
+		etcd.ServerList = []string{embedded.Endpoint}
+		group.Go(func() error { return watchEtcd(ctx, embedded) })
+	}
+	if err := errors.Join(o.Validate()...); err != nil {
+		return err
+	}
+
+	store, err := connectEtcd(etcd)
+	if err != nil {
+		return fmt.Errorf("connecting to etcd: %w", err)
+	}
+	defer func() { _ = store.Close() }()
+	storeIdentity := identity.New(store, o.Etcd.StorageConfig.Prefix, host.client.CoreV1(), o.ServiceNamespace)
+	group.Go(func() error {
+		if storeIdentity.Wait(ctx) != nil {
+			return nil // told to stop before it was safe to serve
+		}
+		group.Go(func() error { return storeIdentity.Guard(ctx) })
+		return serve(ctx, o, host)
+	})
+	return group.Wait()
+}
+
+func serve(ctx context.Context, o *Options, host *host) error {
+	if o.SecureServing.ServerCert.CertKey.CertFile == "" {
+		issuer, err := certs.Start(ctx, host.config, certs.Options{
+			ServiceName: o.ServiceName, ServiceNamespace: o.ServiceNamespace, Lifetime: o.CertificateLifetime,
+		})
+		if err != nil {
+			return fmt.Errorf("issuing the serving certificate: %w", err)
+		}
+		o.SecureServing.ServerCert.GeneratedCert = issuer
+	}
+	a, err := newAssembly(o)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(o.EgressSelector.ApplyTo(&a.Config), o.Traces.ApplyTo(a.EgressSelector, &a.Config), o.Audit.ApplyTo(&a.Config)); err != nil {
+		return err
+	}
+	if err := host.delegate(o, a); err != nil {
+		return err
+	}
+	server, err := a.build(registry.NewTemplateChecker(host.client.CoreV1().RESTClient()))
+	if err != nil {
+		return err
+	}
+	return server.PrepareRun().RunWithContext(ctx)
+}
+
+func watchEtcd(ctx context.Context, etcd *embeddedetcd.Server) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-etcd.Done():
+		return errors.New("the embedded etcd has stopped")
+	}
+}
+
+func connectEtcd(etcd *storagebackend.TransportConfig) (_ *clientv3.Client, err error) {
+	config := clientv3.Config{Endpoints: etcd.ServerList, Logger: zap.NewNop()}
+	if files := (transport.TLSInfo{CertFile: etcd.CertFile, KeyFile: etcd.KeyFile, TrustedCAFile: etcd.TrustedCAFile}); !files.Empty() || files.TrustedCAFile != "" {
+		if config.TLS, err = files.ClientConfig(); err != nil {
+			return nil, err
+		}
+	}
+	return clientv3.New(config)
+}

@@ -1,0 +1,83 @@
+package apiserver
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
+	"github.com/training-apiserver/training-apiserver/pkg/registry"
+)
+
+// assembly is the part of a server that is the same with and without a host cluster.
+type assembly struct {
+	*server.RecommendedConfig
+	versions []string
+	scheme   *runtime.Scheme
+	codecs   serializer.CodecFactory
+}
+
+func newAssembly(o *Options) (*assembly, error) {
+	a := &assembly{versions: o.servedVersions()}
+	a.scheme = install.NewScheme(a.versions)
+	registry.AddScaleToScheme(a.scheme)
+	a.scheme.AddUnversionedTypes(schema.GroupVersion{Version: "v1"},
+		&metav1.Status{}, &metav1.APIVersions{}, &metav1.APIGroupList{}, &metav1.APIGroup{}, &metav1.APIResourceList{})
+	a.codecs = serializer.NewCodecFactory(a.scheme,
+		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
+
+	a.RecommendedConfig = server.NewRecommendedConfig(a.codecs)
+	a.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	// Watches end when shutdown begins. Otherwise each restart would wait a minute for them.
+	a.ShutdownWatchTerminationGracePeriod = time.Second
+	a.OpenAPIConfig, a.OpenAPIV3Config = openAPIConfigs(a.scheme)
+	a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
+		return server.DefaultBuildHandlerChain(withDeprecationWarnings(withCanonicalApply(handler, config.MaxRequestBodyBytes)), config)
+	}
+	if err := o.Etcd.ApplyTo(&a.Config); err != nil {
+		return nil, fmt.Errorf("configuring storage: %w", err)
+	}
+	if err := o.SecureServing.ApplyToConfig(&a.Config); err != nil {
+		return nil, fmt.Errorf("listening: %w", err)
+	}
+	return a, nil
+}
+
+// build opens the stores and routes every served version to them.
+func (a *assembly) build(templates *registry.TemplateChecker) (*server.GenericAPIServer, error) {
+	apiServer, err := a.Complete().New("training-apiserver", server.NewEmptyDelegate())
+	if err != nil {
+		return nil, err
+	}
+	group := server.NewDefaultAPIGroupInfo(kubeflow.GroupName, a.scheme, metav1.ParameterCodec, a.codecs)
+	group.PrioritizedVersions = nil
+	for _, version := range a.versions {
+		group.PrioritizedVersions = append(group.PrioritizedVersions, install.GroupVersion(version))
+		group.VersionedResourcesStorageMap[version] = map[string]rest.Storage{}
+	}
+	for _, kind := range kubeflow.Kinds {
+		storage, err := registry.NewStorage(kind, a.RESTOptionsGetter, templates)
+		if err != nil {
+			return nil, err
+		}
+		for version, routes := range group.VersionedResourcesStorageMap {
+			if !install.Serves(kind, version) {
+				continue
+			}
+			routes[kind.Resource()], routes[kind.Resource()+"/status"] = storage.Jobs, storage.Status
+			if !isDeprecated(version) {
+				routes[kind.Resource()+"/scale"] = storage.Scale
+			}
+		}
+	}
+	return apiServer, apiServer.InstallAPIGroup(&group)
+}

@@ -1,0 +1,128 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authentication/request/x509"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver/embeddedetcd"
+)
+
+// StandaloneOptions configure a server with no host cluster.
+type StandaloneOptions struct {
+	// DataDir holds the store and the credential.
+	DataDir string
+	// Port is the loopback port, or 0 for any free one.
+	Port int
+	// CoreAPI, if set, answers authenticated requests for /api and all below it.
+	CoreAPI http.Handler
+}
+
+// Standalone is a running server with no host cluster. It listens on loopback
+// alone, and answers only to the client certificate in its data folder.
+type Standalone struct {
+	// Config is an administrator's, with the credential embedded.
+	Config  *rest.Config
+	running *errgroup.Group
+	etcd    *embeddedetcd.Server
+}
+
+// StartStandalone returns once the server is ready. It runs until ctx ends.
+func StartStandalone(ctx context.Context, options StandaloneOptions) (*Standalone, error) {
+	etcd, err := embeddedetcd.Start(ctx, options.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	apiServer, config, err := buildStandalone(options, etcd.Endpoint)
+	if err != nil {
+		etcd.Stop()
+		return nil, err
+	}
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return watchEtcd(ctx, etcd) })
+	running.Go(func() error { return apiServer.PrepareRun().RunWithContext(ctx) })
+	standalone := &Standalone{Config: config, running: running, etcd: etcd}
+
+	client := discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient()
+	err = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return client.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil, nil
+	})
+	if err != nil {
+		return nil, errors.Join(standalone.Wait(), err)
+	}
+	return standalone, nil
+}
+
+// Wait returns when the server and its store have stopped.
+func (s *Standalone) Wait() error {
+	defer s.etcd.Stop()
+	return s.running.Wait()
+}
+
+func buildStandalone(options StandaloneOptions, etcdEndpoint string) (_ *server.GenericAPIServer, _ *rest.Config, err error) {
+	certificate, key, err := loadCredential(options.DataDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	authority, err := dynamiccertificates.NewStaticCAContent("credential", certificate)
+	if err != nil {
+		return nil, nil, err
+	}
+	o := NewOptions()
+	o.Etcd.StorageConfig.Transport.ServerList = []string{etcdEndpoint}
+	// Nothing here would ever remove the finalizers of a foreground or orphaning delete.
+	o.Etcd.EnableGarbageCollection = false
+	if o.SecureServing.ServerCert.GeneratedCert, err = dynamiccertificates.NewStaticCertKeyContent("credential", certificate, key); err != nil {
+		return nil, nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.Port)))
+	if err != nil {
+		return nil, nil, fmt.Errorf("listening: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			_ = listener.Close()
+		}
+	}()
+	o.SecureServing.Listener = listener
+
+	a, err := newAssembly(o)
+	if err != nil {
+		return nil, nil, err
+	}
+	a.SecureServing.ClientCA = authority
+	a.Authentication.Authenticator = x509.NewDynamic(authority.VerifyOptions, x509.CommonNameUserConversion)
+	a.Authorization.Authorizer = authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)
+	a.LongRunningFunc = filters.BasicLongRunningRequestCheck(sets.NewString("watch"), sets.NewString("log"))
+	apiServer, err := a.build(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A client that is following a log must not hold up the exit.
+	apiServer.ShutdownTimeout = time.Second
+	if options.CoreAPI != nil {
+		apiServer.Handler.NonGoRestfulMux.Handle("/api", options.CoreAPI)
+		apiServer.Handler.NonGoRestfulMux.HandlePrefix("/api/", options.CoreAPI)
+	}
+	return apiServer, &rest.Config{
+		Host:            "https://" + listener.Addr().String(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate, CertData: certificate, KeyData: key},
+		QPS:             -1,
+	}, nil
+}

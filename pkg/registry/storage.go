@@ -1,0 +1,70 @@
+// Package registry stores jobs. Every kind has the same store, strategies, table and subresources.
+package registry
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/generic"
+	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// Category names all the kinds at once, as in `kubectl get training`.
+const Category = "training"
+
+// Storage serves one kind, in any version.
+type Storage struct {
+	Jobs, Status, Scale rest.Storage
+}
+
+// NewStorage opens the store of a kind. templates is nil where there is no host cluster.
+func NewStorage(kind *kubeflow.JobKind, options generic.RESTOptionsGetter, templates *TemplateChecker) (*Storage, error) {
+	strategy := newJobStrategy(templates)
+	store := &genericregistry.Store{
+		NewFunc:                   func() runtime.Object { return kind.New() },
+		NewListFunc:               kind.NewList,
+		DefaultQualifiedResource:  schema.GroupResource{Group: kubeflow.GroupName, Resource: kind.Resource()},
+		SingularQualifiedResource: schema.GroupResource{Group: kubeflow.GroupName, Resource: strings.ToLower(kind.Name)},
+		CreateStrategy:            strategy,
+		UpdateStrategy:            strategy,
+		DeleteStrategy:            strategy,
+		ResetFieldsStrategy:       strategy,
+		TableConvertor:            table{},
+	}
+	err := store.CompleteWithOptions(&generic.StoreOptions{
+		RESTOptions: salvagingOptions{options, kind},
+		AttrFunc:    storage.DefaultNamespaceScopedAttr,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening the store of %s: %w", kind.Resource(), err)
+	}
+	statusStore := *store
+	statusStore.UpdateStrategy, statusStore.ResetFieldsStrategy = statusStrategy{strategy}, statusStrategy{strategy}
+	return &Storage{Jobs: jobREST{store}, Status: statusREST{&statusStore}, Scale: scaleREST{store}}, nil
+}
+
+type jobREST struct {
+	*genericregistry.Store
+}
+
+func (jobREST) Categories() []string {
+	return []string{Category}
+}
+
+func asJob(object runtime.Object) *kubeflow.Job {
+	return object.(kubeflow.Object).AsJob()
+}
+
+// requestVersion is the API version in which the user wrote the request.
+func requestVersion(ctx context.Context) string {
+	info, _ := request.RequestInfoFrom(ctx)
+	return info.APIVersion
+}
