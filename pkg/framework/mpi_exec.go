@@ -84,9 +84,6 @@ func cpuAndMemory(all corev1.ResourceList) corev1.ResourceList {
 // execRights lets the launcher exec into the job's own workers. A name that
 // no pod of the job holds could be anyone's, so it is left out.
 func execRights(b *Blueprint, progress Progress) []Object {
-	if progress.Idle {
-		return nil
-	}
 	name := b.job.PodName(kubeflow.Launcher, 0)
 	rbacType := func(kind string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}

@@ -11,15 +11,13 @@ import (
 
 // Progress is how far a job has come, as far as its objects depend on that.
 type Progress struct {
-	// Idle is true of a job that is suspended or finished.
-	Idle bool
 	// Workers lists, in order, the workers whose pods are the job's own and are to stay.
 	Workers []int
 	// RunningWorkers lists those among them that are running.
 	RunningWorkers []int
 }
 
-// Objects returns all that the job needs beside its pods. A Secret comes without its
+// Objects returns all that a running job needs beside its pods. A Secret comes without its
 // keys, which must be made only once: see GenerateKeys.
 func (b *Blueprint) Objects(progress Progress) []Object {
 	objects := b.services()
@@ -32,7 +30,7 @@ func (b *Blueprint) Objects(progress Progress) []Object {
 	if b.framework.objects != nil {
 		objects = append(objects, b.framework.objects(b, progress)...)
 	}
-	if b.site.GangScheduler != "" && !progress.Idle {
+	if b.site.GangScheduler != "" {
 		objects = append(objects, b.podGroup())
 	}
 	return objects

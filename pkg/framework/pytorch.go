@@ -76,9 +76,9 @@ func rendezvousEnv(b *Blueprint, elastic *kubeflow.ElasticPolicy) []variable {
 	return variables
 }
 
-func pyTorchAutoscaler(b *Blueprint, progress Progress) []Object {
+func pyTorchAutoscaler(b *Blueprint, _ Progress) []Object {
 	elastic := b.spec.ElasticPolicy
-	if elastic == nil || len(elastic.Metrics) == 0 || progress.Idle {
+	if elastic == nil || len(elastic.Metrics) == 0 {
 		return nil
 	}
 	return []Object{&autoscalingv2.HorizontalPodAutoscaler{

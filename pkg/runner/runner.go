@@ -50,6 +50,10 @@ type Cluster interface {
 	Runner
 	// Adopt makes the job the pod's owner, and gives the pod kubeflow.PodFinalizer if tracked is true.
 	Adopt(ctx context.Context, job *kubeflow.Job, pod *corev1.Pod, tracked bool) error
+	// Withdraw deletes the objects that only a running job needs, and its Services if services is true.
+	Withdraw(ctx context.Context, job *kubeflow.Job, services bool) error
+	// Explain returns the latest warning about a pod, or nil.
+	Explain(ctx context.Context, pod *corev1.Pod) (*kubeflow.Waiting, error)
 	// ForceOut removes a terminating pod if its node is unreachable, and reports whether it did.
 	ForceOut(ctx context.Context, pod *corev1.Pod) (bool, error)
 	// HasRoom reports whether the quotas would admit all these pods. If not, the job's key is passed to changed when they might.

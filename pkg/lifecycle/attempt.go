@@ -1,0 +1,143 @@
+package lifecycle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// begin settles which attempt the job is in.
+func (d *decision) begin() {
+	stored := &d.Job.Status
+	if !stored.Is(kubeflow.JobCreated) {
+		d.setCondition(kubeflow.JobCreated, true, kubeflow.JobCreated, "is created")
+	}
+	edited := stored.ObservedGeneration != d.Job.Generation
+	if edited {
+		d.Status.ObservedGeneration = d.Job.Generation
+		d.write(Promptly)
+	}
+	// Pods are ahead of status at a first launch, which does not wait for a write, and after a restore.
+	latest := int32(0)
+	for _, pod := range d.pods {
+		latest = max(latest, pod.replica.Attempt)
+	}
+	if latest > max(1, stored.Attempt) {
+		d.openAttempt(latest)
+	}
+	d.Status.Attempt = max(d.Status.Attempt, latest)
+
+	switch {
+	case stored.Is(kubeflow.JobSuspended) && !d.spec.Suspended():
+		d.setCondition(kubeflow.JobSuspended, false, "Resumed", "is resumed")
+		d.tell(corev1.EventTypeNormal, kubeflow.JobSuspended)
+		d.startAfresh()
+	case d.spec.Suspended():
+	case edited && d.rolesChanged():
+		d.startAfresh()
+	case d.Status.StartTime == nil || d.Status.Attempt == 0:
+		d.start()
+	}
+}
+
+// rolesChanged catches an edit that the pods missed: one made in a suspension too
+// short to be seen, or between the first pods and the first status.
+func (d *decision) rolesChanged() bool {
+	if len(d.Job.Status.Conditions) == 0 {
+		return d.Job.Generation > 1 && len(d.pods) > 0
+	}
+	return d.ledger.RolesDigest != "" && d.ledger.RolesDigest != rolesDigest(d.spec)
+}
+
+// start begins the first attempt, or takes over a job that another operator began.
+func (d *decision) start() {
+	d.Status.Attempt = max(1, d.Status.Attempt)
+	if d.Status.StartTime == nil {
+		d.Status.StartTime = stamp(d.Now)
+	}
+	if d.Status.Is(kubeflow.JobRunning) {
+		d.ledger.RunningAttempt = d.Status.Attempt
+	}
+	d.ledger.RolesDigest = rolesDigest(d.spec)
+	d.write(Promptly)
+	if d.Job.Generation > 1 {
+		d.write(First)
+	}
+}
+
+// startAfresh begins a new attempt with new clocks. Only the used part of backoffLimit carries over.
+func (d *decision) startAfresh() {
+	d.ledger = kubeflow.Ledger{RolesDigest: rolesDigest(d.spec)}
+	d.Status.StartTime, d.Status.Waiting, d.Obstacle = stamp(d.Now), nil, nil
+	d.openAttempt(d.Status.Attempt + 1)
+	if d.Status.Is(kubeflow.JobRunning) {
+		d.setCondition(kubeflow.JobRestarting, true, kubeflow.JobRestarting, "is restarting because its roles changed")
+	}
+}
+
+// openAttempt forgets what the replicas have done. Pods of earlier attempts no longer count.
+func (d *decision) openAttempt(attempt int32) {
+	d.Status.Attempt = attempt
+	d.ledger.LastDisruptionTime, d.ledger.LastDisruptedPod, d.ledger.LastWorkerLossTime = nil, "", nil
+	for _, role := range d.roles {
+		role.replicas = make([]replica, role.Count())
+	}
+	d.write(First)
+}
+
+// rolesDigest identifies what the roles run, and their sizes unless those may change.
+func rolesDigest(spec *kubeflow.JobSpec) string {
+	roles := slices.Clone(spec.Roles)
+	for i := range roles {
+		if roles[i].Name == kubeflow.Worker && spec.Elastic() {
+			roles[i].Replicas = nil
+		}
+	}
+	encoded, _ := json.Marshal(roles) // API types always encode
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}
+
+// suspend removes the pods of a job whose spec asks for that.
+func (d *decision) suspend() {
+	if !d.Status.Is(kubeflow.JobSuspended) {
+		d.stopRunning("Suspended", "is suspended")
+		d.setCondition(kubeflow.JobSuspended, true, kubeflow.JobSuspended, "is suspended")
+		d.tell(corev1.EventTypeNormal, kubeflow.JobSuspended)
+		d.write(First)
+	}
+	// A resume must begin an attempt later than that of any pod that we delete.
+	if d.Status.Attempt != d.Job.Status.Attempt {
+		d.write(First)
+	}
+	d.Withdraw = true
+	var stuck *kubeflow.Waiting
+	for _, pod := range d.pods {
+		d.remove(pod.Pod)
+		if d.isStuck(pod.Pod) && (stuck == nil || pod.Name < stuck.Pod) {
+			stuck = d.leaving(pod.Pod).Waiting
+		}
+		// Kueue holds the job's quota for as long as a replica is active.
+		if role := d.role(pod.replica.Role); role != nil && pod.Status.Phase == corev1.PodRunning {
+			role.active++
+		}
+	}
+	d.setWaiting(stuck)
+	if len(d.pods) == 0 && anyActive(&d.Job.Status) {
+		d.write(Promptly)
+	}
+}
+
+func anyActive(status *kubeflow.JobStatus) bool {
+	for _, counts := range status.Roles {
+		if counts.Active > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,94 @@
+package lifecycle
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// evaluatorGrace is how long an evaluator may go on after its job has succeeded.
+const evaluatorGrace = 10 * time.Minute
+
+// cleanUp does what is left to do for a finished job. Its status is never written again.
+func (d *decision) cleanUp() {
+	end := d.Status.State().LastTransitionTime.Time
+	if d.Status.CompletionTime != nil {
+		end = d.Status.CompletionTime.Time
+	}
+	if ttl := d.policy.TTLSecondsAfterFinished; ttl != nil {
+		d.DeleteJob = d.reached(after(end, *ttl))
+	}
+	// Another operator finished this job, and has cleaned up as it saw fit.
+	imported := d.Status.Attempt == 0
+	policy := d.policy.CleanPodPolicy
+	d.Withdraw, d.WithdrawServices = !imported, !imported && policy != kubeflow.CleanPodPolicyNone
+	for _, pod := range d.pods {
+		alive, main := isAlive(pod.Pod), d.mainStatus(d.spec.Role(pod.replica.Role), pod.Pod)
+		switch {
+		case imported:
+			d.letGo(pod.Pod)
+		case pod.DeletionTimestamp != nil || pod.replica.Attempt != d.Status.Attempt:
+			d.remove(pod.Pod)
+		case alive && d.isSpared(pod, main, end):
+			d.letGo(pod.Pod)
+			d.WithdrawServices = false
+		case policy == kubeflow.CleanPodPolicyAll, policy == kubeflow.CleanPodPolicyRunning && alive:
+			d.remove(pod.Pod)
+		default:
+			d.letGo(pod.Pod)
+			// A job that ran out of time or retries must not go on, and nor must sidecars on their own.
+			done := main.State.Terminated != nil && main.State.Terminated.ExitCode == 0
+			if done || d.Status.Is(kubeflow.JobFailed) && d.Status.FailureReason != ReplicaFailed {
+				d.stop(pod.Pod)
+			}
+		}
+	}
+}
+
+// isSpared reports whether a living pod of a finished job has some time left.
+func (d *decision) isSpared(pod member, main *corev1.ContainerStatus, end time.Time) bool {
+	if !d.Status.Is(kubeflow.JobSucceeded) {
+		return false
+	}
+	evaluating := pod.replica.Role == kubeflow.Evaluator && hasStarted(pod.Pod, main) && main.State.Terminated == nil
+	return d.inGrace(pod.Pod, main) ||
+		evaluating && d.policy.CleanPodPolicy != kubeflow.CleanPodPolicyNone && !d.reached(end.Add(evaluatorGrace))
+}
+
+// remove gets rid of a pod.
+func (d *decision) remove(pod *corev1.Pod) {
+	timeout := d.policy.LostNodeTimeoutSeconds
+	switch {
+	case pod.DeletionTimestamp == nil:
+		d.Delete = append(d.Delete, pod)
+	case IsHeld(pod):
+		d.Release = append(d.Release, pod)
+	case timeout != nil && pod.Spec.NodeName != "" && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 &&
+		d.reached(after(pod.DeletionTimestamp.Time, *timeout)):
+		d.ForceOut = append(d.ForceOut, pod)
+	}
+}
+
+// letGo keeps a pod that we need to hear no more of.
+func (d *decision) letGo(pod *corev1.Pod) {
+	if IsHeld(pod) {
+		d.Release = append(d.Release, pod)
+	} else if isOrphan(pod) {
+		d.Adopt = append(d.Adopt, pod)
+	}
+}
+
+// stop ends a pod's containers and keeps their logs.
+func (d *decision) stop(pod *corev1.Pod) {
+	if isAlive(pod) && pod.DeletionTimestamp == nil && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) != 1 {
+		d.Stop = append(d.Stop, pod)
+	}
+}
+
+func isOrphan(pod *corev1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod) == nil
+}

@@ -1,0 +1,128 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+)
+
+// decision is one call of Decide in progress.
+type decision struct {
+	Input
+	Plan
+	spec   *kubeflow.JobSpec
+	policy *kubeflow.RunPolicy
+	rules  framework.Rules
+	// ledger is Status.Ledger, but for its replicas, which roles holds unpacked.
+	ledger kubeflow.Ledger
+	roles  []*role
+	// pods are the job's own.
+	pods []member
+	// restarting describes the first restart that this decision makes.
+	restarting string
+}
+
+// member is a pod of the job, and the replica that it runs.
+type member struct {
+	*corev1.Pod
+	replica framework.Replica
+}
+
+// Decide returns the plan for a job. It takes time in proportion to the job's replicas.
+func Decide(in Input) Plan {
+	d := &decision{Input: in, spec: &in.Job.Spec, policy: &in.Job.Spec.RunPolicy}
+	d.Status = in.Job.Status
+	if in.Job.DeletionTimestamp != nil || d.policy.ManagedBy == kubeflow.ManagedByMultiKueue {
+		d.Release = Held(in.Pods)
+		return d.Plan
+	}
+	d.claimPods()
+	if in.Job.Status.Finished() {
+		d.cleanUp()
+		return d.Plan
+	}
+	d.Status = *in.Job.Status.DeepCopy()
+	d.rules = framework.RulesOf(d.spec)
+	d.unpack()
+	d.advance()
+	d.pack()
+	if d.Write == First {
+		d.Actions = Actions{}
+	} else if d.Write == Unchanged && !equality.Semantic.DeepEqual(&d.Status, &in.Job.Status) {
+		d.Write = Eventually
+	}
+	return d.Plan
+}
+
+// advance takes an unfinished job one step on.
+func (d *decision) advance() {
+	d.begin()
+	if !d.Status.Is(kubeflow.JobSuspended) {
+		d.seatPods()
+		d.judge()
+	}
+	switch {
+	case d.Status.Finished():
+	case d.spec.Suspended():
+		d.suspend()
+	default:
+		d.run()
+	}
+}
+
+// Held returns the pods that hold our finalizer.
+func Held(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !IsHeld(pod) })
+}
+
+// IsHeld reports whether the pod holds our finalizer.
+func IsHeld(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Finalizers, kubeflow.PodFinalizer)
+}
+
+// claimPods picks the job's own pods, and lets go of those that an earlier job of its name left.
+func (d *decision) claimPods() {
+	d.pods = make([]member, 0, len(d.Pods))
+	for _, pod := range d.Pods {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		ours := owner != nil && owner.UID == d.Job.UID || owner == nil && pod.Annotations[kubeflow.AdoptAnnotation] == string(d.Job.UID)
+		if replica, ok := framework.ReplicaOf(d.Job, pod); ours && ok {
+			d.pods = append(d.pods, member{pod, replica})
+		} else if IsHeld(pod) {
+			d.Release = append(d.Release, pod)
+		}
+	}
+}
+
+// write raises the plan's urgency.
+func (d *decision) write(urgency Urgency) {
+	d.Write = max(d.Write, urgency)
+}
+
+// reached reports whether a time has come, and asks to be woken for it if not.
+func (d *decision) reached(t time.Time) bool {
+	if !d.Now.Before(t) {
+		return true
+	}
+	if d.Wake.IsZero() || t.Before(d.Wake) {
+		d.Wake = t
+	}
+	return false
+}
+
+// stamp is a time as the API will store it.
+func stamp(t time.Time) *metav1.Time {
+	return &metav1.Time{Time: t.Truncate(time.Second)}
+}
+
+// after adds seconds to a time. It stops at a century, beyond which a Duration would overflow.
+func after[N int32 | int64](t time.Time, seconds N) time.Time {
+	const century = 100 * 365 * 24 * 60 * 60
+	return t.Add(time.Duration(min(int64(seconds), century)) * time.Second)
+}

@@ -1,0 +1,73 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+const (
+	// maxFailures is the length of status.failures: the first, and the rest for the latest.
+	maxFailures = 5
+	// maxMessage is the most bytes of a log or of another component's message that status repeats.
+	maxMessage = 1024
+)
+
+func failureOf(s setback) kubeflow.Failure {
+	failure := kubeflow.Failure{
+		Pod: s.pod.Name, Node: s.pod.Spec.NodeName, ExitCode: s.code, Reason: s.reason,
+		Time: *stamp(s.at), Message: lastLines(s.message),
+	}
+	if s.outcome == disrupted {
+		failure.Reason, failure.Message = kubeflow.ReasonDisrupted, join(s.reason, ": ", failure.Message)
+	}
+	return failure
+}
+
+func (d *decision) recordFailure(s setback) {
+	if len(d.Status.Failures) >= maxFailures {
+		d.Status.Failures = slices.Delete(d.Status.Failures, 1, 2)
+	}
+	d.Status.Failures = append(d.Status.Failures, failureOf(s))
+}
+
+// describe puts a failure in words, for the versions that show only conditions.
+func describe(f kubeflow.Failure) string {
+	text := "pod " + f.Pod
+	if f.Node != "" {
+		text += " on node " + f.Node
+	}
+	switch {
+	case f.Reason == kubeflow.ReasonDisrupted:
+		return join(text+" was disrupted", ": ", f.Message)
+	case f.ExitCode != nil:
+		text += fmt.Sprintf(" exited with code %d", *f.ExitCode)
+	default:
+		text += " failed"
+	}
+	if f.Reason != "" {
+		text += " (" + f.Reason + ")"
+	}
+	return join(text, ": ", f.Message)
+}
+
+// lastLines returns the end of a log, from the start of a line if it can.
+func lastLines(log string) string {
+	log = strings.TrimSpace(log)
+	if len(log) > maxMessage {
+		log = log[len(log)-maxMessage:]
+		if _, whole, found := strings.Cut(log, "\n"); found {
+			log = whole
+		}
+	}
+	return strings.ToValidUTF8(log, "")
+}
+
+func join(first, separator, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + separator + second
+}

@@ -1,0 +1,210 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+)
+
+// setback is a failure or a disruption that the status does not yet know of.
+type setback struct {
+	*ending
+	role  *role
+	index int
+	pod   *corev1.Pod
+	// inPlace is true if the kubelet retries within the pod.
+	inPlace bool
+	// exits is how many exits this stands for. It is zero for one that was counted before its pod gave up.
+	exits int32
+}
+
+// judge takes in what the pods have done, in the order in which they did it, and ends the job if that is due.
+// Going by their times, and not by when we heard, gives the same outcome after the controller has been away.
+func (d *decision) judge() {
+	if d.Status.StartTime == nil && len(d.pods) == 0 {
+		return
+	}
+	deadline, expired := d.deadline(d.policy.ActiveDeadlineSeconds)
+	setbacks := d.observe(expired || d.spec.Suspended())
+	goal, won := d.goalTime()
+	won = won && !(expired && goal.After(deadline))
+	due := setbacks
+	if won || expired {
+		if !won {
+			goal = deadline
+		}
+		due = slices.DeleteFunc(slices.Clone(setbacks), func(s setback) bool { return !s.at.Before(goal) })
+	}
+	if !d.handleAll(due, won) || d.Status.Finished() {
+		return
+	}
+	switch {
+	case won && d.goalIsSettled():
+		d.succeed()
+	case expired:
+		d.fail(DeadlineExceeded, fmt.Sprintf("it passed its deadline of %d s", *d.policy.ActiveDeadlineSeconds))
+	default:
+		d.judgeSurvivors()
+	}
+}
+
+// deadline returns the time that is so many seconds after the job's start, and whether it has come.
+func (d *decision) deadline(seconds *int64) (time.Time, bool) {
+	if seconds == nil || d.Status.StartTime == nil {
+		return time.Time{}, false
+	}
+	at := after(d.Status.StartTime.Time, *seconds)
+	return at, d.reached(at)
+}
+
+// observe records the successes of the current pods, and returns their new setbacks, oldest first.
+func (d *decision) observe(lastChance bool) []setback {
+	var setbacks []setback
+	for _, role := range d.roles {
+		for index := range role.replicas {
+			r := &role.replicas[index]
+			if r.pod == nil || r.settled() {
+				continue
+			}
+			main := d.mainStatus(role.Role, r.pod)
+			end := endingOf(r.pod, main, d.Now)
+			wanted := index < role.Count()
+			retries, latest := retriedInPlace(r.pod, main, end != nil, d.Now)
+			if wanted && retries > r.retries {
+				setbacks = append(setbacks, setback{latest, role, index, r.pod, true, retries - r.retries})
+			}
+			switch {
+			case end == nil:
+			case end.outcome == succeeded:
+				r.doneAt = end.at
+				r.succeeded = lastChance || !wanted || !d.inGrace(r.pod, main)
+				if r.succeeded && (r.pod.DeletionTimestamp != nil || !isTerminal(r.pod) || !wanted) {
+					d.write(First)
+				}
+			case wanted && end.outcome == failed && r.retries > retries:
+				setbacks = append(setbacks, setback{end, role, index, r.pod, false, 0})
+			case wanted:
+				setbacks = append(setbacks, setback{end, role, index, r.pod, false, 1})
+			}
+		}
+	}
+	slices.SortStableFunc(setbacks, func(x, y setback) int {
+		return cmp.Or(x.at.Compare(y.at), cmp.Compare(d.precedence(x), d.precedence(y)))
+	})
+	return setbacks
+}
+
+// precedence orders setbacks of one second. Of a job's ranks that die together, the one
+// that a rule names or that was killed is more likely the cause than those that exit with 1.
+func (d *decision) precedence(s setback) int {
+	return slices.Index([]bool{
+		s.inPlace, s.outcome == disrupted, d.ruleFor(s) != nil,
+		s.role.Name != kubeflow.Launcher && (s.code == nil || *s.code >= firstSignalCode), s.role.Name != kubeflow.Launcher, true,
+	}, true)
+}
+
+// inGrace reports whether the pod's main container has succeeded and its sidecars still have time to finish.
+func (d *decision) inGrace(pod *corev1.Pod, main *corev1.ContainerStatus) bool {
+	exit := main.State.Terminated
+	return exit != nil && exit.ExitCode == 0 && !isTerminal(pod) && pod.DeletionTimestamp == nil &&
+		!d.reached(after(exit.FinishedAt.Time, *d.policy.SidecarGraceSeconds))
+}
+
+// deciders returns the replicas whose success is the job's.
+func (d *decision) deciders() []replica {
+	replicas := d.role(d.rules.Decider).wanted()
+	if d.rules.Quorum == framework.First && len(replicas) > 0 {
+		return replicas[:1]
+	}
+	return replicas
+}
+
+// goalTime returns when the deciding replicas finished their work, if they have.
+func (d *decision) goalTime() (time.Time, bool) {
+	var times []time.Time
+	for _, r := range d.deciders() {
+		if r.succeeded || !r.doneAt.IsZero() {
+			times = append(times, r.doneAt)
+		} else if d.rules.Quorum != framework.Any {
+			return time.Time{}, false
+		}
+	}
+	if len(times) == 0 {
+		return time.Time{}, false
+	}
+	at := slices.MaxFunc(times, time.Time.Compare)
+	if d.rules.Quorum == framework.Any {
+		at = slices.MinFunc(times, time.Time.Compare)
+	}
+	// With no new success, it was a scale-down that met the goal.
+	return cmp.Or(at, d.Now), true
+}
+
+// goalIsSettled reports whether the sidecars of a job that has met its goal are done too.
+func (d *decision) goalIsSettled() bool {
+	if d.rules.Quorum == framework.Any {
+		return slices.ContainsFunc(d.deciders(), func(r replica) bool { return r.succeeded })
+	}
+	return !slices.ContainsFunc(d.deciders(), func(r replica) bool { return !r.succeeded })
+}
+
+// judgeSurvivors ends a job that went on without a deciding worker, once no worker is left to run.
+func (d *decision) judgeSurvivors() {
+	replicas := d.role(d.rules.Decider).wanted()
+	if len(replicas) == 0 || slices.ContainsFunc(replicas, func(r replica) bool { return !r.settled() }) {
+		return
+	}
+	if slices.ContainsFunc(replicas, func(r replica) bool { return r.succeeded }) {
+		d.succeed()
+		return
+	}
+	d.fail(ReplicaFailed, "every worker failed")
+}
+
+func (d *decision) succeed() {
+	d.finish(kubeflow.JobSucceeded, "successfully completed")
+	d.tell(corev1.EventTypeNormal, kubeflow.JobSucceeded)
+}
+
+// fail ends the job. The message also gives the first failure, which is often the root of the last.
+func (d *decision) fail(reason, why string) {
+	if failures := d.Status.Failures; len(failures) > 0 {
+		last := failures[len(failures)-1]
+		if reason == ReplicaFailed || reason == BackoffLimitExceeded {
+			why, failures = join(why, ": ", describe(last)), failures[:len(failures)-1]
+		}
+		if len(failures) > 0 {
+			why += "\nThe first failure: " + describe(failures[0])
+		}
+	}
+	d.Status.FailureReason = reason
+	d.finish(kubeflow.JobFailed, "has failed: "+why)
+	d.tell(corev1.EventTypeWarning, kubeflow.JobFailed)
+}
+
+// finish makes the status final, with every exit up to now in its counts.
+func (d *decision) finish(condition, message string) {
+	for _, role := range d.roles {
+		role.active, role.ready = 0, 0
+		for index := range role.wanted() {
+			if r := &role.replicas[index]; !r.doneAt.IsZero() {
+				r.succeeded = true
+			} else if r.pod != nil && !r.settled() {
+				if end := endingOf(r.pod, d.mainStatus(role.Role, r.pod), d.Now); end != nil && end.outcome == failed {
+					role.failed++
+				}
+			}
+		}
+	}
+	d.setWaiting(nil)
+	d.stopRunning(condition, "has ended")
+	d.setCondition(condition, true, condition, message)
+	d.Status.CompletionTime = stamp(d.Now)
+	d.write(First)
+}

@@ -1,0 +1,111 @@
+// Package lifecycle decides what happens next to a job, from the job, its pods and the time.
+//
+// Every exit is counted once because of one rule: whatever a pod's removal would make
+// unknowable is first written to the job's status. A plan therefore either records
+// something or acts on what is already recorded, and never does both. The write is
+// conditional on the job's resourceVersion, so a plan made from a stale job comes to nothing.
+package lifecycle
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+)
+
+// Input is all that a decision rests on. Decide changes none of it.
+type Input struct {
+	Job *kubeflow.Job
+	// Pods are the pods that bear the job's name, whoever owns them.
+	Pods []*corev1.Pod
+	Now  time.Time
+	// Obstacle is what keeps the job's pods from being created, if the last try met one.
+	Obstacle *kubeflow.Waiting
+	// Explanation answers an earlier Plan.Explain.
+	Explanation *kubeflow.Waiting
+}
+
+// Urgency says when a plan's status must be written.
+type Urgency int
+
+// The urgencies.
+const (
+	// Unchanged means that there is nothing to write.
+	Unchanged Urgency = iota
+	// Eventually marks changes of detail, which may be gathered for a while.
+	Eventually
+	// Promptly marks a change that people wait for, and that the plan's actions do not depend on.
+	Promptly
+	// First marks a status that must be stored before anything else happens. The plan has no actions.
+	First
+)
+
+// Plan is what to do about a job now.
+type Plan struct {
+	Status kubeflow.JobStatus
+	Write  Urgency
+	// Events and Restarts have happened once Status is stored.
+	Events   []Event
+	Restarts map[Cause]int
+
+	Actions
+	// Wake is when to decide again if nothing happens sooner. It is zero for never.
+	Wake time.Time
+}
+
+// Actions are the changes that a plan makes to anything but the job's status.
+type Actions struct {
+	// Provide is set while the job needs its other objects. They come before any change to a pod.
+	Provide *framework.Progress
+	// Withdraw takes back what only a running job needs, and WithdrawServices its Services too.
+	Withdraw, WithdrawServices bool
+
+	// Track are to be owned by the job and to hold its finalizer. Adopt are only to be owned.
+	Track, Adopt []*corev1.Pod
+	// Delete are to be deleted, and then released if they hold the finalizer.
+	Delete []*corev1.Pod
+	// Release are to lose the finalizer.
+	Release []*corev1.Pod
+	// Stop are to have their containers ended, and to stay.
+	Stop []*corev1.Pod
+	// ForceOut are to be removed if their nodes are unreachable.
+	ForceOut []*corev1.Pod
+
+	Create []framework.Replica
+	// Demand, if set, is how many pods of each role the quota must have room for before any is created.
+	Demand map[kubeflow.RoleName]int
+	// Explain is a pod whose own status does not say why it waits.
+	Explain *corev1.Pod
+
+	// DeleteJob says that the job's time to live is over.
+	DeleteJob bool
+}
+
+// Event is something to tell the job's owner.
+type Event struct {
+	Type, Reason, Message string
+}
+
+// Cause is why a replica was restarted.
+type Cause string
+
+// The causes. Only CauseFailure uses the job's backoffLimit.
+const (
+	CauseFailure    Cause = "failure"
+	CauseDisruption Cause = "disruption"
+	CauseDragged    Cause = "dragged"
+	CauseRule       Cause = "rule"
+)
+
+// The values of status.failureReason.
+const (
+	ReplicaFailed         = "ReplicaFailed"
+	BackoffLimitExceeded  = "BackoffLimitExceeded"
+	DeadlineExceeded      = "DeadlineExceeded"
+	StartDeadlineExceeded = "StartDeadlineExceeded"
+)
+
+// QuotaExceeded is the reason of an Obstacle that makes a job give back its pods.
+const QuotaExceeded = "QuotaExceeded"

@@ -1,0 +1,72 @@
+package lifecycle
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// mainStatus returns the status of the pod's main container, or an empty one.
+// The template names that container, since webhooks may have added others to the pod.
+func (d *decision) mainStatus(role *kubeflow.Role, pod *corev1.Pod) *corev1.ContainerStatus {
+	if role == nil {
+		return noStatus
+	}
+	return statusOf(pod.Status.ContainerStatuses, d.Job.JobKind().MainContainer(&role.Template.Spec).Name)
+}
+
+func statusOf(statuses []corev1.ContainerStatus, name string) *corev1.ContainerStatus {
+	for i := range statuses {
+		if statuses[i].Name == name {
+			return &statuses[i]
+		}
+	}
+	return noStatus
+}
+
+var noStatus = &corev1.ContainerStatus{}
+
+func retriesInPlace(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+}
+
+// hasStarted reports whether the main container runs or has run.
+func hasStarted(pod *corev1.Pod, main *corev1.ContainerStatus) bool {
+	if main == noStatus {
+		return pod.Status.Phase == corev1.PodRunning
+	}
+	return main.State.Running != nil || main.State.Terminated != nil || main.LastTerminationState.Terminated != nil
+}
+
+// isRoutine reports whether a container waits for no other reason than that starting takes time.
+func isRoutine(reason string) bool {
+	return reason == "" || reason == "ContainerCreating" || reason == "PodInitializing"
+}
+
+func isTerminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// isAlive reports whether any of the pod's containers runs or will. The phase lags behind them.
+func isAlive(pod *corev1.Pod) bool {
+	return !isTerminal(pod) && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		exit := statusOf(pod.Status.ContainerStatuses, c.Name).State.Terminated
+		return exit == nil || exit.ExitCode != 0 && retriesInPlace(pod)
+	})
+}
+
+func isReady(pod *corev1.Pod) bool {
+	ready := conditionOf(pod, corev1.PodReady)
+	return ready != nil && ready.Status == corev1.ConditionTrue && pod.DeletionTimestamp == nil
+}
+
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}

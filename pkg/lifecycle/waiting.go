@@ -1,0 +1,125 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+const (
+	// stuckAfter is how long past its grace period a pod may take to go before it counts as stuck.
+	stuckAfter = 10 * time.Second
+	// explainAfter is how long a pod may be creating its containers before its events are read for the cause.
+	explainAfter = 10 * time.Second
+)
+
+// gravity ranks the reasons for a wait by how much they tell.
+type gravity int
+
+const (
+	trivial gravity = iota + 1
+	routine
+	creating
+	delayed
+	troubled
+	blocked
+)
+
+// wait is a reason for waiting. The zero value is none.
+type wait struct {
+	gravity gravity
+	*kubeflow.Waiting
+}
+
+func waitFor(g gravity, pod, reason, message string) wait {
+	return wait{g, &kubeflow.Waiting{Pod: pod, Reason: reason, Message: message}}
+}
+
+// consider keeps the graver reason. Between equals it goes by the pod's name, so that the status holds still.
+func (w *wait) consider(other wait) {
+	if w.yieldsTo(other.gravity, other.Pod) {
+		*w = other
+	}
+}
+
+func (w *wait) yieldsTo(g gravity, pod string) bool {
+	return g > w.gravity || g == w.gravity && cmp.Or(cmp.Compare(len(pod), len(w.Pod)), cmp.Compare(pod, w.Pod)) < 0
+}
+
+// examine considers why a pod is not running.
+func (d *decision) examine(why *wait, pod *corev1.Pod, main *corev1.ContainerStatus) {
+	offer := func(g gravity, reason, message string) bool {
+		taken := why.yieldsTo(g, pod.Name)
+		if taken {
+			*why = waitFor(g, pod.Name, reason, message)
+		}
+		return taken
+	}
+	if main.State.Running != nil {
+		return
+	}
+	scheduled := conditionOf(pod, corev1.PodScheduled)
+	if scheduled != nil && scheduled.Status == corev1.ConditionFalse {
+		offer(troubled, cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), scheduled.Message)
+		return
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			if w := statuses[i].State.Waiting; w != nil && !isRoutine(w.Reason) {
+				offer(troubled, w.Reason, w.Message)
+				return
+			}
+		}
+	}
+	for _, status := range pod.Status.InitContainerStatuses {
+		if status.State.Running != nil && main.State.Waiting != nil {
+			offer(creating, "PodInitializing", "init container "+status.Name+" is running")
+			return
+		}
+	}
+	switch {
+	case main.State.Waiting != nil:
+		if !offer(creating, "ContainerCreating", "its images, volumes or network are being prepared") {
+			return
+		}
+		// Only an event tells of a volume that cannot be mounted, such as a missing Secret.
+		d.Explain = nil
+		if d.reached(pod.CreationTimestamp.Add(explainAfter)) {
+			d.Explain = pod
+		}
+		if d.Explanation != nil && d.Explanation.Pod == pod.Name && d.Explain != nil {
+			why.Waiting = d.Explanation
+		}
+	case hasStarted(pod, main):
+	case pod.Spec.NodeName == "":
+		offer(routine, "Pending", "the pod has no node yet")
+	default:
+		offer(routine, "Pending", "the pod's node has not reported on it yet")
+	}
+}
+
+func backingOff(pod string, until time.Time) wait {
+	return waitFor(delayed, pod, "BackOff", "the next restart is at "+until.UTC().Format(time.RFC3339))
+}
+
+func (d *decision) isStuck(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && d.reached(pod.DeletionTimestamp.Add(stuckAfter))
+}
+
+// leaving is the wait for a pod that is on its way out.
+func (d *decision) leaving(pod *corev1.Pod) wait {
+	if !d.isStuck(pod) {
+		return waitFor(routine, pod.Name, "Terminating", "the old pod is stopping")
+	}
+	message := "the pod should have gone at " + pod.DeletionTimestamp.UTC().Format(time.RFC3339)
+	if len(pod.Finalizers) > 0 && !IsHeld(pod) {
+		message += fmt.Sprintf(", and is held by the finalizers %v", pod.Finalizers)
+	} else if pod.Spec.NodeName != "" {
+		message += "; if node " + pod.Spec.NodeName + " is lost, delete the node, or set runPolicy.lostNodeTimeoutSeconds"
+	}
+	return waitFor(troubled, pod.Name, "StuckTerminating", message)
+}
