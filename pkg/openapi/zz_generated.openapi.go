@@ -76,6 +76,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v2.JAXJobStatus{}.OpenAPIModelName():                                schema_pkg_apis_kubeflow_v2_JAXJobStatus(ref),
 		v2.JAXReplicaStatuses{}.OpenAPIModelName():                          schema_pkg_apis_kubeflow_v2_JAXReplicaStatuses(ref),
 		v2.JobStatus{}.OpenAPIModelName():                                   schema_pkg_apis_kubeflow_v2_JobStatus(ref),
+		v2.Ledger{}.OpenAPIModelName():                                      schema_pkg_apis_kubeflow_v2_Ledger(ref),
 		v2.MPIJob{}.OpenAPIModelName():                                      schema_pkg_apis_kubeflow_v2_MPIJob(ref),
 		v2.MPIJobList{}.OpenAPIModelName():                                  schema_pkg_apis_kubeflow_v2_MPIJobList(ref),
 		v2.MPIJobSpec{}.OpenAPIModelName():                                  schema_pkg_apis_kubeflow_v2_MPIJobSpec(ref),
@@ -90,6 +91,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v2.PyTorchJobList{}.OpenAPIModelName():                              schema_pkg_apis_kubeflow_v2_PyTorchJobList(ref),
 		v2.PyTorchJobSpec{}.OpenAPIModelName():                              schema_pkg_apis_kubeflow_v2_PyTorchJobSpec(ref),
 		v2.RDZVConf{}.OpenAPIModelName():                                    schema_pkg_apis_kubeflow_v2_RDZVConf(ref),
+		v2.ReplicaRecord{}.OpenAPIModelName():                               schema_pkg_apis_kubeflow_v2_ReplicaRecord(ref),
 		v2.ReplicaSpec{}.OpenAPIModelName():                                 schema_pkg_apis_kubeflow_v2_ReplicaSpec(ref),
 		v2.ReplicaStatus{}.OpenAPIModelName():                               schema_pkg_apis_kubeflow_v2_ReplicaStatus(ref),
 		v2.RunPolicy{}.OpenAPIModelName():                                   schema_pkg_apis_kubeflow_v2_RunPolicy(ref),
@@ -3279,6 +3281,19 @@ func schema_pkg_apis_kubeflow_v2_JAXJobStatus(ref common.ReferenceCallback) comm
 							},
 						},
 					},
+					"failureReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartDeadlineExceeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger is the controller's record of the exits that it has handled, by which it counts each exactly once. Clients have no need of it.",
+							Ref:         ref(v2.Ledger{}.OpenAPIModelName()),
+						},
+					},
 					"replicaStatuses": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicaStatuses counts the replicas of each role.",
@@ -3290,7 +3305,7 @@ func schema_pkg_apis_kubeflow_v2_JAXJobStatus(ref common.ReferenceCallback) comm
 			},
 		},
 		Dependencies: []string{
-			v2.Failure{}.OpenAPIModelName(), v2.JAXReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v2.Failure{}.OpenAPIModelName(), v2.JAXReplicaStatuses{}.OpenAPIModelName(), v2.Ledger{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -3402,11 +3417,103 @@ func schema_pkg_apis_kubeflow_v2_JobStatus(ref common.ReferenceCallback) common.
 							},
 						},
 					},
+					"failureReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartDeadlineExceeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger is the controller's record of the exits that it has handled, by which it counts each exactly once. Clients have no need of it.",
+							Ref:         ref(v2.Ledger{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v2.Failure{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v2.Failure{}.OpenAPIModelName(), v2.Ledger{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_kubeflow_v2_Ledger(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Ledger is the controller's record of what it has handled.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"rolesDigest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rolesDigest identifies the roles with which the current attempt began.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"runningAttempt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "runningAttempt is the last attempt that was Running since the job started or resumed.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"jobRestarts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "jobRestarts is the number of job-wide restarts since the job started or resumed.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"restartTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "restartTime is when the back-off of a job-wide restart ends.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"lastDisruptionTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastDisruptionTime is when a replica was last disrupted.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"lastDisruptedPod": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastDisruptedPod names that replica, unless others were disrupted shortly before.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"lastWorkerLossTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastWorkerLossTime is when a launcher last lost a worker to a failure.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"replicas": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas holds the history of those replicas that have one in the current attempt.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v2.ReplicaRecord{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v2.ReplicaRecord{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -3697,6 +3804,19 @@ func schema_pkg_apis_kubeflow_v2_MPIJobStatus(ref common.ReferenceCallback) comm
 							},
 						},
 					},
+					"failureReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartDeadlineExceeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger is the controller's record of the exits that it has handled, by which it counts each exactly once. Clients have no need of it.",
+							Ref:         ref(v2.Ledger{}.OpenAPIModelName()),
+						},
+					},
 					"replicaStatuses": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicaStatuses counts the replicas of each role.",
@@ -3708,7 +3828,7 @@ func schema_pkg_apis_kubeflow_v2_MPIJobStatus(ref common.ReferenceCallback) comm
 			},
 		},
 		Dependencies: []string{
-			v2.Failure{}.OpenAPIModelName(), v2.MPIReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v2.Failure{}.OpenAPIModelName(), v2.Ledger{}.OpenAPIModelName(), v2.MPIReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -3826,6 +3946,19 @@ func schema_pkg_apis_kubeflow_v2_MasterWorkerJobStatus(ref common.ReferenceCallb
 							},
 						},
 					},
+					"failureReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartDeadlineExceeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger is the controller's record of the exits that it has handled, by which it counts each exactly once. Clients have no need of it.",
+							Ref:         ref(v2.Ledger{}.OpenAPIModelName()),
+						},
+					},
 					"replicaStatuses": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicaStatuses counts the replicas of each role.",
@@ -3837,7 +3970,7 @@ func schema_pkg_apis_kubeflow_v2_MasterWorkerJobStatus(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			v2.Failure{}.OpenAPIModelName(), v2.MasterWorkerReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v2.Failure{}.OpenAPIModelName(), v2.Ledger{}.OpenAPIModelName(), v2.MasterWorkerReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -4192,6 +4325,72 @@ func schema_pkg_apis_kubeflow_v2_RDZVConf(ref common.ReferenceCallback) common.O
 				Required: []string{"key"},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_kubeflow_v2_ReplicaRecord(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ReplicaRecord is the history that some replicas share in the current attempt.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"role": {
+						SchemaProps: spec.SchemaProps{
+							Description: "role is the role of the replicas.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"indexes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "indexes lists the replicas, as in \"0,4-5\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"serial": {
+						SchemaProps: spec.SchemaProps{
+							Description: "serial is the number of pods that each has had and is done with.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"setbacks": {
+						SchemaProps: spec.SchemaProps{
+							Description: "setbacks is how many of those pods failed or were disrupted. It sets the back-off.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"retries": {
+						SchemaProps: spec.SchemaProps{
+							Description: "retries is the number of handled exits that the kubelet retried within the current pod.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"abandoned": {
+						SchemaProps: spec.SchemaProps{
+							Description: "abandoned is true of replicas that failed and that the job does without.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"restartTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "restartTime is when the back-off of the replicas ends.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"role", "indexes"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -4715,6 +4914,19 @@ func schema_pkg_apis_kubeflow_v2_TFJobStatus(ref common.ReferenceCallback) commo
 							},
 						},
 					},
+					"failureReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded, DeadlineExceeded or StartDeadlineExceeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger is the controller's record of the exits that it has handled, by which it counts each exactly once. Clients have no need of it.",
+							Ref:         ref(v2.Ledger{}.OpenAPIModelName()),
+						},
+					},
 					"replicaStatuses": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicaStatuses counts the replicas of each role.",
@@ -4726,7 +4938,7 @@ func schema_pkg_apis_kubeflow_v2_TFJobStatus(ref common.ReferenceCallback) commo
 			},
 		},
 		Dependencies: []string{
-			v2.Failure{}.OpenAPIModelName(), v2.TFReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v2.Failure{}.OpenAPIModelName(), v2.Ledger{}.OpenAPIModelName(), v2.TFReplicaStatuses{}.OpenAPIModelName(), v2.Waiting{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 

@@ -25,6 +25,8 @@ type JobStatus struct {
 	Restarts           int32
 	Waiting            *Waiting
 	Failures           []Failure
+	FailureReason      string
+	Ledger             *Ledger
 	// +k8s:conversion-gen=false
 	Roles map[RoleName]ReplicaStatus
 }
@@ -53,6 +55,29 @@ type Failure struct {
 	Reason   string
 	Time     metav1.Time
 	Message  string
+}
+
+// Ledger is the controller's record of what it has handled.
+type Ledger struct {
+	RolesDigest        string
+	RunningAttempt     int32
+	JobRestarts        int32
+	RestartTime        *metav1.Time
+	LastDisruptionTime *metav1.Time
+	LastDisruptedPod   string
+	LastWorkerLossTime *metav1.Time
+	Replicas           []ReplicaRecord
+}
+
+// ReplicaRecord is the history that some replicas share in the current attempt.
+type ReplicaRecord struct {
+	Role        string
+	Indexes     string
+	Serial      int32
+	Setbacks    int32
+	Retries     int32
+	Abandoned   bool
+	RestartTime *metav1.Time
 }
 
 // Is reports whether the condition is true.

@@ -114,6 +114,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &kubeflowv2.JAXReplicaStatusesApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("JobStatus"):
 		return &kubeflowv2.JobStatusApplyConfiguration{}
+	case v2.SchemeGroupVersion.WithKind("Ledger"):
+		return &kubeflowv2.LedgerApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("MasterWorkerJobStatus"):
 		return &kubeflowv2.MasterWorkerJobStatusApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("MasterWorkerReplicaStatuses"):
@@ -136,6 +138,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &kubeflowv2.PyTorchJobSpecApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("RDZVConf"):
 		return &kubeflowv2.RDZVConfApplyConfiguration{}
+	case v2.SchemeGroupVersion.WithKind("ReplicaRecord"):
+		return &kubeflowv2.ReplicaRecordApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("ReplicaSpec"):
 		return &kubeflowv2.ReplicaSpecApplyConfiguration{}
 	case v2.SchemeGroupVersion.WithKind("ReplicaStatus"):

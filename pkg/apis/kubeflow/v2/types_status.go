@@ -36,6 +36,68 @@ type JobStatus struct {
 	// +listType=atomic
 	// +optional
 	Failures []Failure `json:"failures,omitempty" protobuf:"bytes,8,rep,name=failures"`
+	// failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded,
+	// DeadlineExceeded or StartDeadlineExceeded.
+	// +optional
+	FailureReason string `json:"failureReason,omitempty" protobuf:"bytes,9,opt,name=failureReason"`
+	// ledger is the controller's record of the exits that it has handled, by which
+	// it counts each exactly once. Clients have no need of it.
+	// +optional
+	Ledger *Ledger `json:"ledger,omitempty" protobuf:"bytes,10,opt,name=ledger"`
+}
+
+// Ledger is the controller's record of what it has handled.
+type Ledger struct {
+	// rolesDigest identifies the roles with which the current attempt began.
+	// +optional
+	RolesDigest string `json:"rolesDigest,omitempty" protobuf:"bytes,1,opt,name=rolesDigest"`
+	// runningAttempt is the last attempt that was Running since the job started or resumed.
+	// +optional
+	RunningAttempt int32 `json:"runningAttempt,omitempty" protobuf:"varint,2,opt,name=runningAttempt"`
+	// jobRestarts is the number of job-wide restarts since the job started or resumed.
+	// +optional
+	JobRestarts int32 `json:"jobRestarts,omitempty" protobuf:"varint,3,opt,name=jobRestarts"`
+	// restartTime is when the back-off of a job-wide restart ends.
+	// +optional
+	RestartTime *metav1.Time `json:"restartTime,omitempty" protobuf:"bytes,4,opt,name=restartTime"`
+	// lastDisruptionTime is when a replica was last disrupted.
+	// +optional
+	LastDisruptionTime *metav1.Time `json:"lastDisruptionTime,omitempty" protobuf:"bytes,5,opt,name=lastDisruptionTime"`
+	// lastDisruptedPod names that replica, unless others were disrupted shortly before.
+	// +optional
+	LastDisruptedPod string `json:"lastDisruptedPod,omitempty" protobuf:"bytes,6,opt,name=lastDisruptedPod"`
+	// lastWorkerLossTime is when a launcher last lost a worker to a failure.
+	// +optional
+	LastWorkerLossTime *metav1.Time `json:"lastWorkerLossTime,omitempty" protobuf:"bytes,7,opt,name=lastWorkerLossTime"`
+	// replicas holds the history of those replicas that have one in the current attempt.
+	// +listType=atomic
+	// +optional
+	Replicas []ReplicaRecord `json:"replicas,omitempty" protobuf:"bytes,8,rep,name=replicas"`
+}
+
+// ReplicaRecord is the history that some replicas share in the current attempt.
+type ReplicaRecord struct {
+	// role is the role of the replicas.
+	// +required
+	Role string `json:"role" protobuf:"bytes,1,opt,name=role"`
+	// indexes lists the replicas, as in "0,4-5".
+	// +required
+	Indexes string `json:"indexes" protobuf:"bytes,2,opt,name=indexes"`
+	// serial is the number of pods that each has had and is done with.
+	// +optional
+	Serial int32 `json:"serial,omitempty" protobuf:"varint,3,opt,name=serial"`
+	// setbacks is how many of those pods failed or were disrupted. It sets the back-off.
+	// +optional
+	Setbacks int32 `json:"setbacks,omitempty" protobuf:"varint,4,opt,name=setbacks"`
+	// retries is the number of handled exits that the kubelet retried within the current pod.
+	// +optional
+	Retries int32 `json:"retries,omitempty" protobuf:"varint,5,opt,name=retries"`
+	// abandoned is true of replicas that failed and that the job does without.
+	// +optional
+	Abandoned bool `json:"abandoned,omitempty" protobuf:"varint,6,opt,name=abandoned"`
+	// restartTime is when the back-off of the replicas ends.
+	// +optional
+	RestartTime *metav1.Time `json:"restartTime,omitempty" protobuf:"bytes,7,opt,name=restartTime"`
 }
 
 // ReplicaStatus counts the replicas of one role.

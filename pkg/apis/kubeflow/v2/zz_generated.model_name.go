@@ -56,6 +56,11 @@ func (in JobStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Ledger) OpenAPIModelName() string {
+	return "org.kubeflow.v2.Ledger"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in MPIJob) OpenAPIModelName() string {
 	return "org.kubeflow.v2.MPIJob"
 }
@@ -123,6 +128,11 @@ func (in PyTorchJobSpec) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RDZVConf) OpenAPIModelName() string {
 	return "org.kubeflow.v2.RDZVConf"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ReplicaRecord) OpenAPIModelName() string {
+	return "org.kubeflow.v2.ReplicaRecord"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

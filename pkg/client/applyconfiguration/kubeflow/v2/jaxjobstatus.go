@@ -97,6 +97,22 @@ func (b *JAXJobStatusApplyConfiguration) WithFailures(values ...*FailureApplyCon
 	return b
 }
 
+// WithFailureReason sets the FailureReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FailureReason field is set to the value of the last call.
+func (b *JAXJobStatusApplyConfiguration) WithFailureReason(value string) *JAXJobStatusApplyConfiguration {
+	b.JobStatusApplyConfiguration.FailureReason = &value
+	return b
+}
+
+// WithLedger sets the Ledger field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Ledger field is set to the value of the last call.
+func (b *JAXJobStatusApplyConfiguration) WithLedger(value *LedgerApplyConfiguration) *JAXJobStatusApplyConfiguration {
+	b.JobStatusApplyConfiguration.Ledger = value
+	return b
+}
+
 // WithReplicaStatuses sets the ReplicaStatuses field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ReplicaStatuses field is set to the value of the last call.

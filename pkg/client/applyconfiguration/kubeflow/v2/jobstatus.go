@@ -29,6 +29,12 @@ type JobStatusApplyConfiguration struct {
 	Waiting *WaitingApplyConfiguration `json:"waiting,omitempty"`
 	// failures are the first failure and the last few, oldest first. They outlive their pods.
 	Failures []FailureApplyConfiguration `json:"failures,omitempty"`
+	// failureReason is why the job failed: ReplicaFailed, BackoffLimitExceeded,
+	// DeadlineExceeded or StartDeadlineExceeded.
+	FailureReason *string `json:"failureReason,omitempty"`
+	// ledger is the controller's record of the exits that it has handled, by which
+	// it counts each exactly once. Clients have no need of it.
+	Ledger *LedgerApplyConfiguration `json:"ledger,omitempty"`
 }
 
 // JobStatusApplyConfiguration constructs a declarative configuration of the JobStatus type for use with
@@ -108,5 +114,21 @@ func (b *JobStatusApplyConfiguration) WithFailures(values ...*FailureApplyConfig
 		}
 		b.Failures = append(b.Failures, *values[i])
 	}
+	return b
+}
+
+// WithFailureReason sets the FailureReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FailureReason field is set to the value of the last call.
+func (b *JobStatusApplyConfiguration) WithFailureReason(value string) *JobStatusApplyConfiguration {
+	b.FailureReason = &value
+	return b
+}
+
+// WithLedger sets the Ledger field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Ledger field is set to the value of the last call.
+func (b *JobStatusApplyConfiguration) WithLedger(value *LedgerApplyConfiguration) *JobStatusApplyConfiguration {
+	b.Ledger = value
 	return b
 }
