@@ -36,8 +36,13 @@ func execScript(b *Blueprint) string {
 	if workers := b.spec.Role(kubeflow.Worker); container == "" && workers != nil {
 		container = workers.Template.Spec.Containers[0].Name
 	}
+	script := "#!/bin/sh\n"
+	if b.spec.ServicePerReplica {
+		// The launcher of a migrated job may be training-operator's, which has kubectl in place of our helper.
+		script += fmt.Sprintf(`[ -x %s ] || { pod=$1; shift; exec %s/kubectl exec "$pod" -c '%s' -- /bin/sh -c "$*"; }`+"\n", helperPath, helperDir, container)
+	}
 	// Both names are DNS labels, so quotes are enough.
-	return fmt.Sprintf("#!/bin/sh\nexec %s %s '%s' '%s' \"$@\"\n", helperPath, ExecHelperCommand, b.job.Namespace, container)
+	return script + fmt.Sprintf(`exec %s %s '%s' '%s' "$@"`+"\n", helperPath, ExecHelperCommand, b.job.Namespace, container)
 }
 
 // launcherAccount is the service account of the launcher, and whether the job must bring it.
@@ -97,6 +102,10 @@ func execRights(b *Blueprint, progress Progress) []Object {
 		}
 		role.Rules = []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"pods/exec"}, Verbs: []string{"create", "get"}, ResourceNames: pods},
+		}
+		if b.spec.ServicePerReplica {
+			// kubectl reads a pod before it execs into it.
+			role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}, ResourceNames: pods})
 		}
 	}
 	account, ours := launcherAccount(b)

@@ -115,7 +115,7 @@ func (d *decision) suspend() {
 	if d.Status.Attempt != d.Job.Status.Attempt {
 		d.write(First)
 	}
-	d.Withdraw = true
+	d.Withdraw = &Withdrawal{Extras: true}
 	var stuck *kubeflow.Waiting
 	for _, pod := range d.pods {
 		d.remove(pod.Pod)

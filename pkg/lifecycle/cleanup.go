@@ -25,7 +25,7 @@ func (d *decision) cleanUp() {
 	// Another operator finished this job, and has cleaned up as it saw fit.
 	imported := d.Status.Attempt == 0
 	policy := d.policy.CleanPodPolicy
-	d.Withdraw, d.WithdrawServices = !imported, !imported && policy != kubeflow.CleanPodPolicyNone
+	d.Withdraw = &Withdrawal{Extras: !imported, Services: !imported && policy != kubeflow.CleanPodPolicyNone}
 	for _, pod := range d.pods {
 		alive, main := isAlive(pod.Pod), d.mainStatus(d.spec.Role(pod.replica.Role), pod.Pod)
 		switch {
@@ -35,7 +35,7 @@ func (d *decision) cleanUp() {
 			d.remove(pod.Pod)
 		case alive && d.isSpared(pod, main, end):
 			d.letGo(pod.Pod)
-			d.WithdrawServices = false
+			d.Withdraw.Services = false
 		case policy == kubeflow.CleanPodPolicyAll, policy == kubeflow.CleanPodPolicyRunning && alive:
 			d.remove(pod.Pod)
 		default:

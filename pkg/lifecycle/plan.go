@@ -59,8 +59,8 @@ type Plan struct {
 type Actions struct {
 	// Provide is set while the job needs its other objects. They come before any change to a pod.
 	Provide *framework.Progress
-	// Withdraw takes back what only a running job needs, and WithdrawServices its Services too.
-	Withdraw, WithdrawServices bool
+	// Withdraw is set in its place while the job is suspended or finished.
+	Withdraw *Withdrawal
 
 	// Track are to be owned by the job and to hold its finalizer. Adopt are only to be owned.
 	Track, Adopt []*corev1.Pod
@@ -81,6 +81,11 @@ type Actions struct {
 
 	// DeleteJob says that the job's time to live is over.
 	DeleteJob bool
+}
+
+// Withdrawal says which objects to delete: the extras that only a running job needs, and its Services.
+type Withdrawal struct {
+	Extras, Services bool
 }
 
 // Event is something to tell the job's owner.

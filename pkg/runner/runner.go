@@ -50,8 +50,9 @@ type Cluster interface {
 	Runner
 	// Adopt makes the job the pod's owner, and gives the pod kubeflow.PodFinalizer if tracked is true.
 	Adopt(ctx context.Context, job *kubeflow.Job, pod *corev1.Pod, tracked bool) error
-	// Withdraw deletes the objects that only a running job needs, and its Services if services is true.
-	Withdraw(ctx context.Context, job *kubeflow.Job, services bool) error
+	// Withdraw takes the place of Provide for a job that is not to run. It adopts the objects that are marked for
+	// the job and deletes, if asked to, the extras that only a running job needs and the Services.
+	Withdraw(ctx context.Context, job *kubeflow.Job, extras, services bool) error
 	// Explain returns the latest warning about a pod, or nil.
 	Explain(ctx context.Context, pod *corev1.Pod) (*kubeflow.Waiting, error)
 	// ForceOut removes a terminating pod if its node is unreachable, and reports whether it did.
@@ -65,6 +66,9 @@ type Demand struct {
 	Pod   *corev1.Pod
 	Count int
 }
+
+// GangPending is the reason of an Obstacle that needs no retry: the runner calls changed when it is gone.
+const GangPending = "GangPending"
 
 // Obstacle is an error that keeps a job waiting, in the words that its status will use.
 type Obstacle kubeflow.Waiting

@@ -1,0 +1,189 @@
+// Package controller watches jobs and their pods, and carries out the lifecycle's plans.
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/jobs"
+	"github.com/training-apiserver/training-apiserver/pkg/runner"
+)
+
+// DefaultThreads is how many jobs are worked on at once.
+const DefaultThreads = 16
+
+// Options configure a Controller. The zero value runs every kind in every namespace.
+type Options struct {
+	Namespace string
+	Kinds     []*kubeflow.JobKind
+	Threads   int
+	// Recorder receives events, and Metrics the controller's metrics. Either may be nil.
+	Recorder record.EventRecorder
+	Metrics  prometheus.Registerer
+}
+
+// Controller runs jobs.
+type Controller struct {
+	*syncer
+	threads   int
+	informers map[*kubeflow.JobKind]cache.SharedIndexInformer
+	queue     workqueue.TypedRateLimitingInterface[runner.Key]
+	ready     atomic.Bool
+}
+
+// New returns a controller that runs the client's jobs on the runner.
+func New(client *jobs.Client, r runner.Runner, options Options) *Controller {
+	c := &Controller{
+		threads:   cmp.Or(options.Threads, DefaultThreads),
+		informers: map[*kubeflow.JobKind]cache.SharedIndexInformer{},
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[runner.Key](5*time.Millisecond, 5*time.Second)),
+	}
+	c.syncer = newSyncer(client, c.cachedJob, r, clock.RealClock{})
+	c.recorder = options.Recorder
+	if options.Metrics != nil {
+		c.metrics.register(options.Metrics, c.queue.Len)
+	}
+	if options.Kinds == nil {
+		options.Kinds = kubeflow.Kinds
+	}
+	for _, kind := range options.Kinds {
+		source := client.ListWatch(kind, options.Namespace, readLatest)
+		c.informers[kind] = cache.NewSharedIndexInformerWithOptions(source, &kubeflow.Job{}, cache.SharedIndexInformerOptions{ObjectDescription: kind.Name})
+	}
+	return c
+}
+
+// readLatest keeps a new controller from starting on jobs older than those that the last one acted on.
+func readLatest(options *metav1.ListOptions) {
+	if options.ResourceVersion == "0" {
+		options.ResourceVersion = ""
+	}
+}
+
+// Run works until ctx ends.
+func (c *Controller) Run(ctx context.Context) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer c.queue.ShutDown()
+	var synced []cache.DoneChecker
+	for kind, informer := range c.informers {
+		if err := informer.SetTransform(slimJob); err != nil {
+			return err
+		}
+		if _, err := informer.AddEventHandler(c.jobEvents()); err != nil {
+			return fmt.Errorf("watching %s: %w", kind.Resource(), err)
+		}
+		go informer.RunWithContext(ctx)
+		synced = append(synced, informer.HasSyncedChecker())
+	}
+	err := c.runner.Start(ctx, func(key runner.Key) {
+		if c.informers[key.Kind] != nil {
+			c.queue.Add(key)
+		}
+	})
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	if !cache.WaitFor(ctx, "jobs", synced...) {
+		return nil
+	}
+	for range c.threads {
+		workers.Go(func() { c.work(ctx) })
+	}
+	c.ready.Store(true)
+	<-ctx.Done()
+	return nil
+}
+
+// Ready reports whether the controller has read all jobs and pods, and is at work.
+func (c *Controller) Ready() bool {
+	return c.ready.Load()
+}
+
+func (c *Controller) work(ctx context.Context) {
+	for {
+		key, closed := c.queue.Get()
+		if closed || ctx.Err() != nil {
+			return
+		}
+		next, err := c.sync(ctx, key)
+		if err == nil {
+			c.queue.Forget(key)
+		} else if ctx.Err() == nil {
+			c.queue.AddRateLimited(key)
+			// A conflict only means that the job has changed, which is no news.
+			if !apierrors.IsConflict(err) {
+				utilruntime.HandleErrorWithContext(ctx, err, "Syncing a job", "job", key.String())
+			}
+		}
+		if !next.IsZero() {
+			c.queue.AddAfter(key, time.Until(next))
+		}
+		c.queue.Done(key)
+	}
+}
+
+func (c *Controller) jobEvents() cache.ResourceEventHandler {
+	gone := func(job *kubeflow.Job) {
+		c.noteGone(job)
+		c.queue.Add(runner.JobKey(job))
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { c.queue.Add(runner.JobKey(object.(*kubeflow.Job))) },
+		UpdateFunc: func(oldObject, object any) {
+			old, job := oldObject.(*kubeflow.Job), object.(*kubeflow.Job)
+			if old.UID != job.UID {
+				gone(old)
+			}
+			c.queue.Add(runner.JobKey(job))
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			gone(object.(*kubeflow.Job))
+		},
+	}
+}
+
+func (c *Controller) cachedJob(key runner.Key) *kubeflow.Job {
+	object, _, _ := c.informers[key.Kind].GetStore().GetByKey(key.Namespace + "/" + key.Name)
+	job, _ := object.(*kubeflow.Job)
+	return job
+}
+
+// slimJob drops what the controller never reads. Of a finished job, that is nearly everything.
+func slimJob(object any) (any, error) {
+	job, ok := object.(*kubeflow.Job)
+	if !ok {
+		return object, nil
+	}
+	job.ManagedFields = nil
+	delete(job.Annotations, corev1.LastAppliedConfigAnnotation)
+	if job.Status.Finished() {
+		job.Annotations, job.Labels, job.Status.Failures, job.Status.Roles = nil, nil, nil, nil
+		for i := range job.Spec.Roles {
+			template := &job.Spec.Roles[i].Template
+			if main := job.JobKind().MainContainer(&template.Spec); main != nil {
+				*template = corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: main.Name}}}}
+			}
+		}
+	}
+	return job, nil
+}

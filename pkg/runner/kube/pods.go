@@ -1,0 +1,200 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
+	"github.com/training-apiserver/training-apiserver/pkg/runner"
+)
+
+const reasonNameTaken = "NameTaken"
+
+type document = map[string]any
+
+// Pods implements runner.Runner.
+func (r *Runner) Pods(key runner.Key) []*corev1.Pod {
+	return r.pods.list(key)
+}
+
+// Create implements runner.Runner.
+func (r *Runner) Create(ctx context.Context, pod *corev1.Pod) error {
+	pods := r.client.CoreV1().Pods(pod.Namespace)
+	created, err := pods.Create(ctx, pod, metav1.CreateOptions{})
+	if err == nil {
+		r.sawPod(created)
+		return nil
+	}
+	if !apierrors.IsAlreadyExists(err) {
+		return refusal(err, "Pod", pod.Name)
+	}
+	existing, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading pod %s: %w", pod.Name, err)
+	}
+	if owner := metav1.GetControllerOfNoCopy(existing); owner == nil || owner.UID != pod.OwnerReferences[0].UID {
+		return nameTaken("Pod", existing)
+	}
+	// The reply to an earlier try was lost, or someone took off the labels by which we watch.
+	labels := pick(pod.Labels, kubeflow.OperatorNameLabel, kubeflow.JobNameLabel)
+	return r.patchPod(ctx, slimPod(existing), document{"labels": labels}, nil)
+}
+
+// refusal turns the server's answer to a create into an obstacle, unless it only asks us to try again.
+func refusal(err error, kind, name string) error {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) {
+		return fmt.Errorf("creating %s %s: %w", kind, name, err)
+	}
+	obstacle := &runner.Obstacle{Reason: "FailedCreate" + kind, Message: err.Error()}
+	if kind == "Pod" {
+		obstacle.Pod = name
+		if _, excess, found := strings.Cut(err.Error(), exceededQuota); found && apierrors.IsForbidden(err) {
+			obstacle.Reason, obstacle.Message = lifecycle.QuotaExceeded, exceededQuota+excess
+		}
+	}
+	return obstacle
+}
+
+func nameTaken(kind string, existing metav1.Object) *runner.Obstacle {
+	obstacle := &runner.Obstacle{Reason: reasonNameTaken, Message: kind + " " + existing.GetName() + " exists and is not this job's"}
+	if owner := metav1.GetControllerOfNoCopy(existing); owner != nil {
+		obstacle.Message += fmt.Sprintf(" (it belongs to %s %s)", owner.Kind, owner.Name)
+	}
+	obstacle.Message += "; delete it, or give the job another name"
+	if kind == "Pod" {
+		obstacle.Pod = existing.GetName()
+	}
+	return obstacle
+}
+
+// Delete implements runner.Runner.
+func (r *Runner) Delete(ctx context.Context, pod *corev1.Pod) error {
+	return r.deletePod(ctx, pod, nil)
+}
+
+func (r *Runner) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), GracePeriodSeconds: grace}
+	// The typed client would drop the reply, which says whether the pod is gone.
+	reply := &corev1.Pod{}
+	err := r.client.CoreV1().RESTClient().Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(&options).Do(ctx).Into(reply)
+	return r.settle("deleting", pod, reply, err, apierrors.IsConflict(err))
+}
+
+// Release implements runner.Runner.
+func (r *Runner) Release(ctx context.Context, pod *corev1.Pod) error {
+	return r.patchPod(ctx, pod, document{"$deleteFromPrimitiveList/finalizers": []string{kubeflow.PodFinalizer}}, nil)
+}
+
+// Stop implements runner.Runner.
+func (r *Runner) Stop(ctx context.Context, pod *corev1.Pod) error {
+	return r.patchPod(ctx, pod, document{}, document{"activeDeadlineSeconds": 1})
+}
+
+// Adopt implements runner.Cluster.
+func (r *Runner) Adopt(ctx context.Context, job *kubeflow.Job, pod *corev1.Pod, tracked bool) error {
+	metadata := document{
+		"ownerReferences": []metav1.OwnerReference{framework.OwnerReference(job)},
+		"annotations":     document{kubeflow.AdoptAnnotation: nil},
+	}
+	if tracked {
+		metadata["finalizers"] = []string{kubeflow.PodFinalizer}
+	}
+	return r.patchPod(ctx, pod, metadata, nil)
+}
+
+// patchPod changes this very pod, and not a later one of its name.
+func (r *Runner) patchPod(ctx context.Context, pod *corev1.Pod, metadata, spec document) error {
+	metadata["uid"] = pod.UID
+	changes := document{"metadata": metadata}
+	if spec != nil {
+		changes["spec"] = spec
+	}
+	patch, err := json.Marshal(changes)
+	if err != nil {
+		return err
+	}
+	reply, err := r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	return r.settle("patching", pod, reply, err, apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"))
+}
+
+// settle notes what a request did to a pod. superseded says that its name is now another pod's.
+func (r *Runner) settle(doing string, pod, reply *corev1.Pod, err error, superseded bool) error {
+	switch {
+	case err == nil:
+		r.sawPod(reply)
+	case superseded || apierrors.IsNotFound(err):
+		r.pods.saw(pod, true)
+	default:
+		return fmt.Errorf("%s pod %s: %w", doing, pod.Name, err)
+	}
+	return nil
+}
+
+func (r *Runner) sawPod(pod *corev1.Pod) {
+	gone := pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 && len(pod.Finalizers) == 0
+	r.pods.saw(slimPod(pod), gone)
+}
+
+// releaseStray lets go of a pod that left our watch by losing its labels, since we would never see it deleted.
+func (r *Runner) releaseStray(ctx context.Context, object any) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok || pod.DeletionTimestamp != nil || !lifecycle.IsHeld(pod) {
+		return
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, pod.UID, kubeflow.PodFinalizer)
+	_, err := r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		utilruntime.HandleErrorWithContext(ctx, err, "Releasing a pod that lost its labels", "namespace", pod.Namespace, "pod", pod.Name)
+	}
+}
+
+// ForceOut implements runner.Cluster.
+func (r *Runner) ForceOut(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	node, err := r.client.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("reading node %s: %w", pod.Spec.NodeName, err)
+	}
+	// A node that is merely not ready still reports, and will stop the pod itself.
+	if err == nil && !isUnreachable(node) {
+		return false, nil
+	}
+	err = r.deletePod(ctx, pod, new(int64(0)))
+	return err == nil, err
+}
+
+func isUnreachable(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	}) || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+}
+
+// Explain implements runner.Cluster.
+func (r *Runner) Explain(ctx context.Context, pod *corev1.Pod) (*kubeflow.Waiting, error) {
+	selector := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}
+	list, err := r.client.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil {
+		return nil, fmt.Errorf("listing the events of pod %s: %w", pod.Name, err)
+	}
+	// The pod has a node by now, so the scheduler's complaints are past.
+	events := slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return e.Reason == "FailedScheduling" })
+	if len(events) == 0 {
+		return nil, nil
+	}
+	latest := slices.MaxFunc(events, func(x, y corev1.Event) int { return x.LastTimestamp.Compare(y.LastTimestamp.Time) })
+	return &kubeflow.Waiting{Pod: pod.Name, Reason: latest.Reason, Message: latest.Message}, nil
+}
