@@ -24,10 +24,11 @@ type assembly struct {
 	versions []string
 	scheme   *runtime.Scheme
 	codecs   serializer.CodecFactory
+	stores   map[*kubeflow.JobKind]rest.Getter
 }
 
 func newAssembly(o *Options) (*assembly, error) {
-	a := &assembly{versions: o.servedVersions()}
+	a := &assembly{versions: o.servedVersions(), stores: map[*kubeflow.JobKind]rest.Getter{}}
 	a.scheme = install.NewScheme(a.versions)
 	registry.AddScaleToScheme(a.scheme)
 	a.scheme.AddUnversionedTypes(schema.GroupVersion{Version: "v1"},
@@ -41,7 +42,7 @@ func newAssembly(o *Options) (*assembly, error) {
 	a.ShutdownWatchTerminationGracePeriod = time.Second
 	a.OpenAPIConfig, a.OpenAPIV3Config = openAPIConfigs(a.scheme)
 	a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
-		return server.DefaultBuildHandlerChain(withDeprecationWarnings(withCanonicalApply(handler, config.MaxRequestBodyBytes)), config)
+		return server.DefaultBuildHandlerChain(withDeprecationWarnings(withOlderPatches(handler, a.stores, config.MaxRequestBodyBytes)), config)
 	}
 	if err := o.Etcd.ApplyTo(&a.Config); err != nil {
 		return nil, fmt.Errorf("configuring storage: %w", err)
@@ -69,6 +70,7 @@ func (a *assembly) build(templates *registry.TemplateChecker) (*server.GenericAP
 		if err != nil {
 			return nil, err
 		}
+		a.stores[kind] = storage.Jobs
 		for version, routes := range group.VersionedResourcesStorageMap {
 			if !install.Serves(kind, version) {
 				continue

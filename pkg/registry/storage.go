@@ -22,7 +22,11 @@ const Category = "training"
 
 // Storage serves one kind, in any version.
 type Storage struct {
-	Jobs, Status, Scale rest.Storage
+	Jobs interface {
+		rest.Storage
+		rest.Getter
+	}
+	Status, Scale rest.Storage
 }
 
 // NewStorage opens the store of a kind. templates is nil where there is no host cluster.
