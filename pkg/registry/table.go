@@ -13,7 +13,8 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
-var columns = []metav1.TableColumnDefinition{
+// Columns are those of the table. One with a priority shows only with -o wide.
+var Columns = []metav1.TableColumnDefinition{
 	{Name: "Name", Type: "string", Format: "name", Description: "The job's name."},
 	{Name: "State", Type: "string", Description: "The condition that sums the job up."},
 	{Name: "Ready", Type: "string", Description: "Ready replicas, out of all."},
@@ -29,10 +30,10 @@ type table struct{}
 func (table) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	result, now := &metav1.Table{Rows: []metav1.TableRow{}}, time.Now()
 	if options, ok := options.(*metav1.TableOptions); !ok || options == nil || !options.NoHeaders {
-		result.ColumnDefinitions = columns
+		result.ColumnDefinitions = Columns
 	}
 	addRow := func(item runtime.Object) error {
-		result.Rows = append(result.Rows, metav1.TableRow{Cells: cells(asJob(item), now), Object: runtime.RawExtension{Object: item}})
+		result.Rows = append(result.Rows, metav1.TableRow{Cells: Cells(asJob(item), now), Object: runtime.RawExtension{Object: item}})
 		return nil
 	}
 	if list, ok := object.(metav1.ListMetaAccessor); ok {
@@ -43,7 +44,8 @@ func (table) ConvertToTable(_ context.Context, object, options runtime.Object) (
 	return result, addRow(object)
 }
 
-func cells(job *kubeflow.Job, now time.Time) []any {
+// Cells is a job's row in the table, in the order of Columns.
+func Cells(job *kubeflow.Job, now time.Time) []any {
 	status := &job.Status
 	state, reason := "Pending", ""
 	if condition := status.State(); condition != nil {
