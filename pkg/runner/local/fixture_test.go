@@ -1,0 +1,143 @@
+package local
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/dump"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/runner"
+	"github.com/training-apiserver/training-apiserver/pkg/runner/local/logfile"
+)
+
+// fixture is a Runner with one job, whose one pod the test makes.
+type fixture struct {
+	*Runner
+	t        *testing.T
+	dir      string
+	job      *kubeflow.Job
+	warnings []string
+}
+
+var podName = types.NamespacedName{Namespace: "team", Name: "job-worker-0"}
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	f := &fixture{t: t, dir: t.TempDir(), job: &kubeflow.Job{
+		ObjectMeta: metav1.ObjectMeta{Namespace: podName.Namespace, Name: "job", UID: "1234"},
+		Spec:       kubeflow.JobSpec{Framework: kubeflow.TensorFlow},
+	}}
+	f.open()
+	t.Cleanup(func() { f.must(f.Close()) })
+	return f
+}
+
+func (f *fixture) open() {
+	f.t.Helper()
+	var err error
+	f.Runner, err = New(Options{
+		Dir: f.dir, Publish: func(watch.EventType, *corev1.Pod) {},
+		Warn: func(message string) { f.warnings = append(f.warnings, message) },
+	})
+	f.must(err)
+	f.site()
+}
+
+func (f *fixture) site() framework.Site {
+	f.t.Helper()
+	f.job.Generation++
+	site, err := f.Site(f.t.Context(), f.job)
+	f.must(err)
+	return site
+}
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// sh is a container that runs a script, with $DIR for the test's files.
+func (f *fixture) sh(name, script string) corev1.Container {
+	return corev1.Container{
+		Name: name, Command: []string{"sh", "-c"}, Args: []string{script}, Env: []corev1.EnvVar{{Name: "DIR", Value: f.dir}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+func (f *fixture) newPod(spec corev1.PodSpec, containers ...corev1.Container) *corev1.Pod {
+	spec.Containers = containers
+	return &corev1.Pod{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: podName.Namespace, Name: podName.Name, Labels: map[string]string{"a/b": "label"},
+		Finalizers:      []string{"example.com/other", kubeflow.PodFinalizer},
+		OwnerReferences: []metav1.OwnerReference{framework.OwnerReference(f.job)},
+	}}
+}
+
+func (f *fixture) create(spec corev1.PodSpec, containers ...corev1.Container) *corev1.Pod {
+	f.t.Helper()
+	f.must(f.Create(f.t.Context(), f.newPod(spec, containers...)))
+	return f.pod()
+}
+
+// pod returns the pod, or nil.
+func (f *fixture) pod() *corev1.Pod {
+	if pods := f.Pods(runner.JobKey(f.job)); len(pods) > 0 {
+		return pods[0]
+	}
+	return nil
+}
+
+func (f *fixture) await(holds func(*corev1.Pod) bool) *corev1.Pod {
+	f.t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(2 * time.Millisecond) {
+		if object := f.pod(); holds(object) {
+			return object
+		} else if time.Now().After(deadline) {
+			f.t.Fatalf("gave up waiting, with the pod at %s", dump.Pretty(object))
+		}
+	}
+}
+
+func (f *fixture) awaitOutput(container, want string) {
+	f.t.Helper()
+	f.await(func(*corev1.Pod) bool { return f.output(container, false) == want })
+}
+
+// output returns a container's log, or the error in its place.
+func (f *fixture) output(container string, previous bool) string {
+	f.t.Helper()
+	log, err := f.Log(podName, container, previous)
+	if err != nil {
+		return err.Error()
+	}
+	reader, err := log.Open(f.t.Context(), logfile.Options{})
+	f.must(err)
+	text, err := io.ReadAll(reader)
+	f.must(err)
+	f.must(reader.Close())
+	return string(text)
+}
+
+func gone(object *corev1.Pod) bool {
+	return object == nil
+}
+
+func exitOf(object *corev1.Pod) *corev1.ContainerStateTerminated {
+	return object.Status.ContainerStatuses[0].State.Terminated
+}
+
+func same[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
