@@ -1,0 +1,57 @@
+package local
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
+)
+
+// claim makes the folder ours until Wait, and sends the libraries' logs there.
+func (c *Cluster) claim(dir string) (_ string, err error) {
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "training-local-"); err != nil {
+			return "", err
+		}
+		c.cleanups = append(c.cleanups, func() error { return os.RemoveAll(dir) })
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	log, err := os.OpenFile(filepath.Join(dir, "local.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", err
+	}
+	c.cleanups = append(c.cleanups, log.Close)
+
+	// The store has a lock too, but by then we would have taken the other process's pods for lost.
+	if err := syscall.Flock(int(log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return "", fmt.Errorf("local mode is already running in %s: use its kubeconfig, stop it, or choose another folder", dir)
+	} else if err != nil {
+		return "", fmt.Errorf("lock %s: %w", dir, err)
+	}
+	klog.SetOutput(log)
+	keepLogsOffStderr()
+	c.cleanups = append(c.cleanups, func() error {
+		klog.SetOutput(io.Discard)
+		return syscall.Flock(int(log.Fd()), syscall.LOCK_UN)
+	})
+	return dir, log.Truncate(0)
+}
+
+// keepLogsOffStderr changes settings that klog offers only as flags.
+var keepLogsOffStderr = sync.OnceFunc(func() {
+	var flags flag.FlagSet
+	klog.InitFlags(&flags)
+	utilruntime.Must(flags.Parse([]string{"-logtostderr=false", "-stderrthreshold=FATAL", "-one_output"}))
+})

@@ -1,0 +1,109 @@
+// Package local runs the API server, its store, the controller and the replicas
+// on this machine, with no cluster.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver"
+	"github.com/training-apiserver/training-apiserver/pkg/controller"
+	"github.com/training-apiserver/training-apiserver/pkg/jobs"
+	"github.com/training-apiserver/training-apiserver/pkg/local/coreapi"
+	localrunner "github.com/training-apiserver/training-apiserver/pkg/runner/local"
+)
+
+// Options configures local mode.
+type Options struct {
+	// Dir keeps jobs, logs and the credential from one start to the next.
+	// Empty means a temporary folder, which Wait removes.
+	Dir string
+	// Port is the loopback port. Zero means that of the last start if it is free, or else any.
+	Port int
+	// Warn, if set, is told once of each pod field that local mode cannot honour.
+	Warn func(message string)
+}
+
+// Cluster is local mode, running.
+type Cluster struct {
+	// Config reaches the server with every right.
+	Config *rest.Config
+	// Kubeconfig is the path of a file with the same, which only its owner can read.
+	Kubeconfig string
+
+	running *errgroup.Group
+	// cleanups run last to first, once all that was running has stopped.
+	cleanups []func() error
+}
+
+// Start returns when jobs can be submitted. Everything runs until ctx ends, and the
+// caller must then call Wait. From now on klog, which is global, writes to a file in the folder.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	running, ctx := errgroup.WithContext(ctx)
+	c := &Cluster{running: running}
+	if err := c.start(ctx, options); err != nil {
+		running.Go(func() error { return err })
+		return nil, c.Wait()
+	}
+	return c, nil
+}
+
+// Wait returns when the server has stopped and no process of any replica is left.
+func (c *Cluster) Wait() error {
+	errs := []error{c.running.Wait()}
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		errs = append(errs, cleanup())
+	}
+	c.cleanups = nil
+	return errors.Join(errs...)
+}
+
+func (c *Cluster) start(ctx context.Context, options Options) error {
+	dir, err := c.claim(options.Dir)
+	if err != nil {
+		return err
+	}
+	c.Kubeconfig = filepath.Join(dir, "kubeconfig")
+	if options.Port == 0 {
+		options.Port = lastPort(c.Kubeconfig)
+	}
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
+
+	core := coreapi.New()
+	replicas, err := localrunner.New(localrunner.Options{Dir: filepath.Join(dir, "jobs"), Publish: core.PublishPod, Warn: options.Warn})
+	if err != nil {
+		return fmt.Errorf("start the local runner: %w", err)
+	}
+	c.cleanups = append(c.cleanups, replicas.Close)
+
+	server, err := apiserver.StartStandalone(ctx, apiserver.StandaloneOptions{DataDir: dir, Port: options.Port, CoreAPI: core.Handler(replicas.Log)})
+	if err != nil {
+		return fmt.Errorf("start the local API server: %w", err)
+	}
+	c.running.Go(server.Wait)
+	c.Config = server.Config
+	if err := writeKubeconfig(c.Kubeconfig, c.Config); err != nil {
+		return err
+	}
+
+	client, err := jobs.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	events := record.NewBroadcaster(record.WithContext(ctx))
+	events.StartRecordingToSink(core.EventSink())
+	recorder := events.NewRecorder(install.Scheme, corev1.EventSource{Component: "training-controller"})
+	c.running.Go(func() error { return controller.New(client, replicas, controller.Options{Recorder: recorder}).Run(ctx) })
+	return nil
+}
