@@ -11,9 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
 	"github.com/training-apiserver/training-apiserver/pkg/apiserver"
 	"github.com/training-apiserver/training-apiserver/pkg/controller"
@@ -101,9 +103,33 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := forgetDeletedJobs(ctx, client, replicas); err != nil {
+		return err
+	}
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(core.EventSink())
 	recorder := events.NewRecorder(install.Scheme, corev1.EventSource{Component: "training-controller"})
 	c.running.Go(func() error { return controller.New(client, replicas, controller.Options{Recorder: recorder}).Run(ctx) })
+	return nil
+}
+
+// forgetDeletedJobs finishes deletions that the end of the last process cut short.
+func forgetDeletedJobs(ctx context.Context, client *jobs.Client, replicas *localrunner.Runner) error {
+	unclaimed := replicas.Jobs()
+	for _, kind := range kubeflow.Kinds {
+		if len(unclaimed) == 0 {
+			break
+		}
+		list, err := client.List(ctx, kind, metav1.NamespaceAll, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("list %s: %w", kind.Resource(), err)
+		}
+		for _, job := range list.Items {
+			delete(unclaimed, job.UID)
+		}
+	}
+	for uid, key := range unclaimed {
+		replicas.Forget(key, uid)
+	}
 	return nil
 }

@@ -179,6 +179,17 @@ func (r *Runner) Forget(key runner.Key, uid types.UID) {
 	r.discardIfDone(j)
 }
 
+// Jobs returns the jobs of which the Runner has pods or logs.
+func (r *Runner) Jobs() map[types.UID]runner.Key {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	keys := make(map[types.UID]runner.Key, len(r.jobs))
+	for uid, j := range r.jobs {
+		keys[uid] = j.key
+	}
+	return keys
+}
+
 // discardIfDone removes the files of a job that is gone, once its pods are too.
 func (r *Runner) discardIfDone(j *job) {
 	if !j.gone || j.pods > 0 || r.life.Err() != nil {

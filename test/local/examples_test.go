@@ -1,0 +1,116 @@
+//go:build examples
+
+package local_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+)
+
+// TestExamples needs the frameworks that hack/examples installs.
+func TestExamples(t *testing.T) {
+	for framework, tests := range map[string]map[string]func(*user){
+		"tensorflow": {
+			"multiworker":      learns("multiworker.yaml", "worker-1", "saw 2 replicas"),
+			"parameter server": learns("parameter-server.yaml", "chief-0", "saw 2 ps and 2 workers"),
+			"stock server":     learns("parameter-server-v1alpha1.yaml", "master-0", "saw 1 ps and 2 workers"),
+			"killed worker":    resumesAfterAKill,
+		},
+		"pytorch": {"ddp": learns("job.yaml", "master-0", "rank 0 saw 2 ranks"), "late master": waitsForALateMaster},
+		"mpi":     {"allreduce": learns("job.yaml", "launcher", "rank 1 saw 2 ranks on allreduce-worker-0, allreduce-worker-1")},
+		"jax":     {"data parallel": learns("job.yaml", "worker-1", "process 1 saw 2 processes")},
+		"xgboost": {"boosted trees": learns("job.yaml", "master-0", "rank 0 saw 2 ranks")},
+	} {
+		t.Run(framework, func(t *testing.T) {
+			for name, test := range tests {
+				t.Run(name, func(t *testing.T) { test(inExampleFolder(t, framework)) })
+			}
+		})
+	}
+}
+
+// inExampleFolder moves to a copy of the framework's examples, with the framework on PATH.
+func inExampleFolder(t *testing.T, framework string) *user {
+	u := newUser(t, shared)
+	u.patience = 4 * time.Minute
+	root, err := filepath.Abs("../..")
+	u.must(err)
+	files, err := filepath.Glob(filepath.Join(root, "examples", framework, "*.*"))
+	u.must(err)
+	for _, file := range files {
+		u.must(os.WriteFile(filepath.Join(u.dir, filepath.Base(file)), []byte(u.read(file)), 0o600))
+	}
+	t.Setenv("PATH", filepath.Join(root, ".cache/env", framework, "bin")+":"+os.Getenv("PATH"))
+	t.Chdir(u.dir)
+	return u
+}
+
+func (u *user) read(file string) string {
+	u.t.Helper()
+	text, err := os.ReadFile(file)
+	u.must(err)
+	return string(text)
+}
+
+// edit replaces text that must be there.
+func (u *user) edit(text, from, to string) string {
+	u.t.Helper()
+	contains(u.t, "the manifest", text, from)
+	return strings.Replace(text, from, to, 1)
+}
+
+func learns(file, replica, sawPeers string) func(*user) {
+	return func(u *user) {
+		j := u.submit(u.read(file))
+		same(u.t, "restarts", j.await(kubeflow.JobSucceeded).Restarts, 0)
+		contains(u.t, "the output", j.output(replica), sawPeers)
+		contains(u.t, "the output", j.output(replica), "learned: loss fell")
+	}
+}
+
+func resumesAfterAKill(u *user) {
+	// The shell leaves each worker's process id behind. The kubelet halves the dollar signs.
+	manifest := u.edit(u.read("multiworker.yaml"), "[python,", `[sh, -c, 'echo $$$$ >$HOSTNAME.pid; exec "$@" --steps=2000', sh, python,`)
+	j := u.submit(manifest)
+	j.awaitOutput("worker-0", "step 200 ")
+	pid, err := strconv.Atoi(strings.TrimSpace(u.read("multiworker-worker-1.pid")))
+	u.must(err)
+	u.must(syscall.Kill(pid, syscall.SIGKILL))
+
+	status := j.await(kubeflow.JobSucceeded)
+	same(u.t, "restarts", status.Restarts, 1)
+	contains(u.t, "the killed worker's output", j.log("worker-1", corev1.PodLogOptions{Previous: true}), "starting from step 0")
+	for _, worker := range []string{"worker-0", "worker-1"} {
+		resumed := regexp.MustCompile(`(?s)resuming from step ([2-9]|1\d)00\n.*step 2000 .*learned: loss fell`)
+		if output := j.output(worker); !resumed.MatchString(output) {
+			u.t.Errorf("%s did not resume in mid-training:\n%s", worker, output)
+		}
+	}
+	curves, _ := filepath.Glob("runs/*/events.out.tfevents.*")
+	same(u.t, "number of TensorBoard files, one for each attempt", len(curves), 2)
+
+	u.must(j.delete())
+	j.eventually("the pods to go", func() bool { return len(u.pods()) == 0 })
+	j = u.submit(u.read("multiworker.yaml"))
+	j.await(kubeflow.JobSucceeded)
+	contains(u.t, "the output of a new job in the same folder", j.output("worker-0"), "starting from step 0")
+}
+
+func waitsForALateMaster(u *user) {
+	j := u.submit(u.edit(u.read("job.yaml"), "[torchrun,",
+		`[sh, -c, 'until [ $RANK = 1 -o -e go ]; do sleep 0.1; done; TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=DETAIL exec "$@"', sh, torchrun,`))
+	j.awaitOutput("worker-0", "will retry")
+	u.letGo()
+	same(u.t, "restarts", j.await(kubeflow.JobSucceeded).Restarts, 0)
+	contains(u.t, "the worker's output", j.output("worker-0"), "rank 1 saw 2 ranks")
+}
