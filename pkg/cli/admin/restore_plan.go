@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+)
+
+// restorePlan is what a restore will do. All but jobs are lines for the user.
+type restorePlan struct {
+	jobs []savedJob
+	// kept are in the backup, and the store has a job of that name.
+	kept []string
+	// rerun were unfinished at the time of the backup, and have no pods now.
+	rerun []string
+	// stopped have pods that will be deleted once the job is back.
+	stopped []string
+	// strays have pods, and are in neither the backup nor the store.
+	strays []string
+}
+
+// holdings groups objects by the jobs that own them or did.
+func holdings(found []*dependent) map[ownerKey][]*dependent {
+	owned := map[ownerKey][]*dependent{}
+	for _, d := range found {
+		for _, owner := range d.jobs() {
+			owned[d.keyOf(owner)] = append(owned[d.keyOf(owner)], d)
+		}
+	}
+	return owned
+}
+
+func podsAmong(owned []*dependent) []*dependent {
+	return slices.DeleteFunc(slices.Clone(owned), func(d *dependent) bool { return d.resource != pods || d.DeletionTimestamp != nil })
+}
+
+func planRestore(jobs []savedJob, stored map[ownerKey]savedJob, found []*dependent) restorePlan {
+	var plan restorePlan
+	owned := holdings(found)
+	present := map[string]savedJob{}
+	for _, job := range stored {
+		present[job.String()] = job
+	}
+	for _, job := range jobs {
+		key := ownerKey{job.String(), job.UID}
+		if other, ok := present[key.name]; ok && other.Annotations[importingAnnotation] == "" {
+			plan.kept = append(plan.kept, key.name)
+			continue
+		}
+		switch own := podsAmong(owned[key]); {
+		case job.Status.Finished():
+		case len(own) == 0 && !job.Spec.Suspended():
+			plan.rerun = append(plan.rerun, key.name)
+		case len(own) > 0:
+			if why := catchUp(job.Job, own, queuedByKueue(job.Job, owned[key])); why != "" {
+				plan.stopped = append(plan.stopped, fmt.Sprintf("%s: %s", job, why))
+			}
+		}
+		delete(owned, key)
+		plan.jobs = append(plan.jobs, job)
+	}
+	for key := range maps.Keys(owned) {
+		if _, ok := stored[key]; !ok && len(podsAmong(owned[key])) > 0 {
+			plan.strays = append(plan.strays, fmt.Sprintf("%s (%s)", key.name, count(len(podsAmong(owned[key])), "pod")))
+		}
+	}
+	slices.Sort(plan.strays)
+	return plan
+}
+
+// catchUp brings an unfinished job to the attempt that its pods are in, and says why some will be stopped all the same.
+func catchUp(job *kubeflow.Job, own []*dependent, queued bool) (why string) {
+	for _, pod := range own {
+		replica, ok := framework.ReplicaOf(job, &corev1.Pod{ObjectMeta: pod.ObjectMeta})
+		if !ok {
+			continue
+		}
+		job.Status.Attempt = max(job.Status.Attempt, replica.Attempt)
+		if replica.Index >= job.Spec.Role(replica.Role).Count() {
+			why = "it had fewer replicas at the time of the backup"
+		}
+	}
+	switch {
+	case job.Spec.Suspended():
+		return "it was suspended at the time of the backup"
+	case queued:
+		return "Kueue suspends every new job until it has admitted it"
+	}
+	return why
+}
+
+func (c *cluster) announce(plan restorePlan) {
+	if len(plan.kept) > 0 {
+		c.say("The store already has %s of the backup, and keeps its own copy.", count(len(plan.kept), "job"))
+	}
+	c.sayList("These jobs were unfinished at the time of the backup and have no pods, so they run again", plan.rerun)
+	c.sayList("These jobs are not in the backup. Their pods are kept, with no owner, until you delete them", plan.strays)
+	c.sayList("Restoring these jobs stops pods of theirs", plan.stopped)
+}
