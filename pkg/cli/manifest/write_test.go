@@ -1,0 +1,115 @@
+package manifest
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func convert(t *testing.T, text, version string) string {
+	t.Helper()
+	documents, faults := Parse("f", strings.NewReader(text))
+	if len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	job, _, faults := documents[0].Job()
+	if len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	return string(must(Write(job, version, documents[0])))
+}
+
+func TestWriteKeepsWhatAPersonWrote(t *testing.T) {
+	got := convert(t, `# The licence.
+---
+# The job.
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata:
+  name: mnist
+  resourceVersion: "7"
+spec:
+  # The roles.
+  tfReplicaSpecs:
+    Worker:
+      replicas: 2 # one a node
+      restartPolicy: Never
+      template: &pod
+        spec:
+          containers:
+            - image: mnist
+              name: tensorflow
+              args: [--fast, "yes"]
+              resources: {limits: {cpu: 0.5}}
+          volumes:
+            - name: code
+              configMap: {name: code, defaultMode: 0555}
+    # It keeps the weights.
+    PS:
+      template: *pod
+status:
+  conditions: []
+`, "v2")
+	want := `# The licence.
+---
+# The roles.
+# The job.
+apiVersion: kubeflow.org/v2
+kind: TFJob
+metadata:
+  name: mnist
+spec:
+  successPolicy: Worker0
+  worker:
+    replicas: 2 # one a node
+    restartPolicy: Never
+    template: &pod
+      spec:
+        containers:
+          - image: mnist
+            name: tensorflow
+            args: [--fast, "yes"]
+            resources: {limits: {cpu: 0.5}}
+        volumes:
+          - name: code
+            configMap: {name: code, defaultMode: 0555}
+  # It keeps the weights.
+  ps:
+    replicas: 1
+    template: *pod
+  runPolicy:
+    cleanPodPolicy: None
+    backoffLimit: 2147483647 # no limit
+`
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWriteKeepsAnyText(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	pieces := []string{"yes", "No", "~", "null", "1", "0x1", "1e3", "1_0", ":", "30", ".", " ", "\n", "\t", "\r", "#", "-", "---", "'", `"`, "<<", "é", "\u0085", "\u2028", "\ufeff", "\x1b", "😀", "2001-01-01"}
+	for range 40 {
+		args := make([]string, 25)
+		for i := range args {
+			for range random.IntN(5) {
+				args[i] += pieces[random.IntN(len(pieces))]
+			}
+		}
+		text := `{"apiVersion":"kubeflow.org/v1","kind":"JAXJob","metadata":{"name":"j"},"spec":{"jaxReplicaSpecs":{"Worker":
+			{"template":{"spec":{"containers":[{"name":"jax","image":"i","args":` + string(must(json.Marshal(args))) + `}]}}}}}}`
+		for _, version := range []string{"v2", "v1"} {
+			text = convert(t, text, version)
+			jobs, faults := check(text)
+			if faults != "" {
+				t.Fatalf("%s\n%s", faults, text)
+			}
+			if diff := cmp.Diff(args, jobs[0].Spec.Roles[0].Template.Spec.Containers[0].Args); diff != "" {
+				t.Fatalf("%s\n%s", diff, text)
+			}
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package terminal
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
+
+func TestLogLine(t *testing.T) {
+	for line, want := range map[string]string{
+		"loss: 0.5\n":                   "loss: 0.5",
+		"from Windows\r\n":              "from Windows",
+		"a\tb 損失 ✓":                     "a\tb 損失 ✓",
+		"\x1b[1m3/3\x1b[0m done":        "3/3 done",
+		"10%\r50%\b\b\b\r100%\n":        "100%",
+		"\x1b]0;title\a":                `\x1b]0;title\a`,
+		"\u009b2J \x7f \u202egnp.exe":   `\u009b2J \x7f \u202egnp.exe`,
+		"half a rune \xe6\x90 and \x9b": "half a rune \ufffd\ufffd and \ufffd",
+	} {
+		if got := LogLine(line); got != want {
+			t.Errorf("LogLine(%q) = %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestNoControlCharacterSurvives(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"\x1b", "[", "]", "2J", "m", "\r", "\a", "\b", "\x00", "\xc2", "\x9b", "\u0085", "x", " ", "\x1b[0m"}
+	for range 5000 {
+		var text string
+		for range random.IntN(10) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		for _, safe := range []string{Escape(text), OneLine(text), LogLine(text)} {
+			if !utf8.ValidString(safe) || strings.ContainsFunc(safe, unicode.IsControl) {
+				t.Fatalf("%q became %q", text, safe)
+			}
+		}
+	}
+}
+
+func TestCutCountsColumns(t *testing.T) {
+	for line, want := range map[string]string{
+		"12345678":                       "12345678",
+		"123456789":                      "12345...",
+		"損失損失損失":                         "損失...",
+		"\x1b[31m12345678\x1b[0m":        "\x1b[31m12345678\x1b[0m",
+		"\x1b[31m123456789 more\x1b[0m.": "\x1b[31m12345\x1b[0m...",
+	} {
+		if got := Cut(line, 8); got != want {
+			t.Errorf("Cut(%q) = %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestWrapKeepsWordsWhole(t *testing.T) {
+	got := Wrap("pull of example.org/team/image failed at once", 14)
+	if want := []string{"pull of", "example.org/team/image", "failed at once"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAPipeGetsNoColourAndNoFooter(t *testing.T) {
+	var out, notes bytes.Buffer
+	screen := NewScreen(&out, &notes)
+	screen.SetFooter([]string{"footer"})
+	if _, err := screen.Write([]byte(screen.Style().Paint(Red, "data") + "\n")); err != nil {
+		t.Fatal(err)
+	}
+	screen.Notef("%s", "note \x1b[2J")
+	if out.String() != "data\n" || notes.String() != "note \\x1b[2J\n" {
+		t.Errorf("data %q, notes %q", &out, &notes)
+	}
+}
