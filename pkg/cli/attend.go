@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+)
+
+// attend follows jobs to their end, with their logs and their progress. It returns errReported if one fails.
+func (p *plugin) attend(ctx context.Context, s *server, jobs []*kubeflow.Job) error {
+	var mu sync.Mutex
+	footers := make([][]string, len(jobs))
+	setFooter := func(i int, lines []string) {
+		mu.Lock()
+		defer mu.Unlock()
+		footers[i] = lines
+		p.screen.SetFooter(slices.Concat(footers...))
+	}
+	errs := make([]error, len(jobs))
+	var following sync.WaitGroup
+	for i, job := range jobs {
+		following.Go(func() {
+			options := logOptions{tail: -1, most: max(1, defaultFollowed/len(jobs)), prefix: true, fullNames: len(jobs) > 1, fromStart: true}
+			story := narrator{screen: p.screen, told: map[string]bool{}}
+			errs[i] = p.followLogs(ctx, s, job, options, func(snapshot report.Snapshot) {
+				job = snapshot.Job
+				page := p.page()
+				story.tell(job, page.Now)
+				if page.Live {
+					rule := page.Paint(terminal.Faint, strings.Repeat("-", min(page.Width, 80)))
+					setFooter(i, append([]string{rule, report.Headline(job, page)}, snapshot.Progress(page.Style)...))
+				}
+			})
+			setFooter(i, nil)
+			if errs[i] == nil {
+				errs[i] = p.conclude(s, job)
+			} else if ctx.Err() != nil && !s.temporary {
+				p.screen.Notef("%s goes on. To follow it again:\n  kubectl train logs -f %[1]s%s", report.Ref(job), p.flagsFor(s, job))
+			}
+		})
+	}
+	following.Wait()
+	return cmp.Or(errs...)
+}
+
+// conclude says how a job ended.
+func (p *plugin) conclude(s *server, job *kubeflow.Job) error {
+	page := p.page()
+	page.Style = terminal.StyleOf(p.ErrOut)
+	page.Coloured = false
+	p.screen.Notef("%s", strings.Join(report.Outcome(job, page), "\n"))
+	if !job.Status.Is(kubeflow.JobFailed) {
+		return nil
+	}
+	if !s.temporary {
+		p.screen.Notef("For more: kubectl train status %s%s", report.Ref(job), p.flagsFor(s, job))
+	}
+	return errReported
+}
+
+// flagsFor also names the namespace of a job that brought its own.
+func (p *plugin) flagsFor(s *server, job *kubeflow.Job) string {
+	if job.Namespace != s.namespace {
+		return " -n " + job.Namespace + p.page().Flags
+	}
+	return p.page().Flags
+}
+
+var routineWaits = []string{"Creating", "Pending", "ContainerCreating", "Terminating", "WorkersNotReady", "BackOff", "CrashLoopBackOff"}
+
+const routineTime = 5 * time.Second
+
+// narrator says, once each, what happens to a job.
+type narrator struct {
+	screen *terminal.Screen
+	told   map[string]bool
+}
+
+func (n narrator) tell(job *kubeflow.Job, now time.Time) {
+	say := func(key, text string) {
+		if text != "" && !n.told[key] {
+			n.told[key] = true
+			n.screen.Notef("%s: %s", report.Ref(job), text)
+		}
+	}
+	status := &job.Status
+	if status.Finished() {
+		return
+	}
+	for _, failure := range status.Failures {
+		say(fmt.Sprint(failure.Pod, failure.Time), report.Exit(job, failure))
+	}
+	if state := status.State(); state != nil && state.Type != kubeflow.JobCreated {
+		say(fmt.Sprint(state.Type, status.Attempt, status.Restarts), strings.ToLower(state.Type))
+	}
+	// Every job waits a moment for its pods, which is no news.
+	if status.Waiting != nil && (!slices.Contains(routineWaits, status.Waiting.Reason) || now.Sub(job.CreationTimestamp.Time) > routineTime && len(status.Failures) == 0) {
+		say(status.Waiting.Reason, "waiting: "+report.Wait(job))
+	}
+	remedy := report.Remedy(job, now)
+	say(remedy, remedy)
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/manifest"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+)
+
+// creation is one run of the create command.
+type creation struct {
+	*plugin
+	recipe
+	output        *output
+	dryRun        string
+	local, follow bool
+}
+
+func (p *plugin) createCommand() *cobra.Command {
+	c := &creation{plugin: p, output: newOutput("")}
+	command := &cobra.Command{
+		Use: "create KIND NAME --image IMAGE [flags] [-- COMMAND...]", DisableFlagsInUseLine: true,
+		Short: "Make a job with no YAML",
+		Long: `Make a job from flags. KIND is tfjob, pytorchjob, mpijob, xgboostjob, jaxjob or
+paddlejob, and may be written without "job".
+
+--workers is the number of replicas that train. In a PyTorchJob or an XGBoostJob
+the first of them is the master. In an MPIJob, COMMAND runs on a launcher.
+
+No shell reads COMMAND. As in any pod, $(NAME) stands for a variable, $$ for $.`,
+		Example: `  kubectl train create pytorch bert --image me/bert --workers 4 --gpus 8 \
+      -- torchrun train.py
+  kubectl train create tf wide --image me/wide --chief --workers 4 \
+      --ps 2 --stock-ps --dry-run -o yaml -- python train.py > wide.yaml
+  kubectl train create jax try --local --workers 2 -- python train.py`,
+		Args: func(command *cobra.Command, args []string) error {
+			if dash := command.ArgsLenAtDash(); dash != 2 && (dash != -1 || len(args) != 2) {
+				return usagef("create takes a kind and a name, then -- before the command")
+			}
+			return nil
+		},
+		ValidArgsFunction: func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return oneOf(kindNames()...)(command, args, typed)
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			c.command = args[2:]
+			return c.run(command.Context(), args[0], args[1])
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&c.image, "image", "", "The image of every replica")
+	flags.Int32Var(&c.workers, "workers", 1, "How many replicas train")
+	flags.Int32Var(&c.gpus, "gpus", 0, "How many NVIDIA GPUs each of them gets")
+	flags.StringVar(&c.cpu, "cpu", "", "The CPUs that each of them asks for, such as 4")
+	flags.StringVar(&c.memory, "memory", "", "The memory that each of them gets, such as 16Gi")
+	flags.StringArrayVarP(&c.env, "env", "e", nil, "A variable, as NAME=VALUE; may be repeated")
+	flags.BoolVar(&c.chief, "chief", false, "TFJob: add a chief")
+	flags.Int32Var(&c.ps, "ps", 0, "TFJob: how many parameter servers")
+	flags.BoolVar(&c.stockPS, "stock-ps", false, "TFJob: the parameter servers run a plain server, not COMMAND")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "Follow the job as run does, and exit with its result")
+	flags.BoolVar(&c.local, "local", false, "Run on this machine, with no cluster; implies --follow")
+	flags.StringVar(&c.dryRun, "dry-run", "none", "Only check the job: client or server")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+	completeFlag(command, "dry-run", oneOf(dryRuns...))
+	c.output.addFlags(command)
+	return command
+}
+
+var dryRuns = []string{"none", "client", "server"}
+
+func (c *creation) run(ctx context.Context, kindName, name string) error {
+	kind, err := parseKind(kindName)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(dryRuns, c.dryRun):
+		return usagef("--dry-run is %q, but must be none, client or server", c.dryRun)
+	case c.local && len(c.command) == 0:
+		return usagef("--local needs a command after --")
+	case c.local && c.image == "":
+		c.image = "unused"
+	}
+	job, err := c.job(kind, metav1.ObjectMeta{Name: name, Namespace: *c.flags.Namespace})
+	if err != nil {
+		return usageError{err}
+	}
+	if c.dryRun == "client" {
+		return c.show(job)
+	}
+	return c.withServer(ctx, c.local, func(ctx context.Context, s *server) error {
+		options := metav1.CreateOptions{FieldManager: fieldManager}
+		if c.dryRun == "server" {
+			options.DryRun = []string{metav1.DryRunAll}
+		}
+		job.Namespace = s.namespace
+		created, err := s.Jobs.Create(ctx, job, options)
+		switch follow := c.follow || c.local; {
+		case unserved(err):
+			return errNotInstalled
+		case err != nil:
+			return err
+		case c.dryRun == "server", !follow && !c.output.forPeople():
+			return c.show(created)
+		default:
+			return c.created(ctx, s, []*kubeflow.Job{created}, follow)
+		}
+	})
+}
+
+// show prints a job in the format asked for. One that no server has seen is printed as a file to keep.
+func (c *creation) show(job *kubeflow.Job) error {
+	if c.output.forPeople() {
+		_, err := fmt.Fprintln(c.screen, report.Ref(job), "created (dry run)")
+		return err
+	}
+	if c.dryRun != "client" || *c.output.OutputFormat != "yaml" {
+		return c.output.printJob(c.Out, job)
+	}
+	text, err := manifest.Write(job, "v2", nil)
+	if err != nil {
+		return err
+	}
+	_, err = terminal.Guard(c.Out).Write(text)
+	return err
+}

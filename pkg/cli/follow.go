@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/logs"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
+)
+
+// How long to stay, once a job has succeeded, for replicas that the controller lets run on.
+const (
+	evaluatorPatience = 10 * time.Minute
+	workerPatience    = 5 * time.Second
+)
+
+// followLogs streams logs until the job has ended, and calls show as the job changes.
+func (p *plugin) followLogs(ctx context.Context, s *server, job *kubeflow.Job, o logOptions, show func(report.Snapshot)) error {
+	feed := &logFeed{
+		plugin: p, options: o, seen: map[string]*corev1.Pod{},
+		follower: &logs.Follower{Reader: p.logReader(s, job, o), Out: p.screen, FromStart: o.fromStart},
+	}
+	feed.choose(ctx, job)
+	var finishedAt time.Time
+	err := s.Follow(ctx, job, func(pod *corev1.Pod, gone bool) { feed.observe(ctx, pod, gone) }, func(snapshot report.Snapshot) bool {
+		if snapshot.Job.Generation != job.Generation {
+			feed.choose(ctx, snapshot.Job)
+		}
+		job = snapshot.Job
+		show(snapshot)
+		if !job.Status.Finished() {
+			return p.screen.Err() != nil
+		}
+		finishedAt = cmp.Or(finishedAt, time.Now())
+		return time.Since(finishedAt) >= patience(snapshot)
+	})
+	// The watch on pods may be behind that on the job.
+	if final, err := s.Snapshot(ctx, job); err == nil {
+		feed.settle(ctx, final)
+	}
+	feed.follower.Finish()
+	return cmp.Or(err, p.screen.Err(), ctx.Err())
+}
+
+// patience is how long a finished job's running replicas may still have something to say.
+func patience(snapshot report.Snapshot) time.Duration {
+	runs := func(name kubeflow.RoleName) bool {
+		if role := snapshot.Job.Spec.Role(name); role != nil {
+			for _, replica := range snapshot.Replicas(role) {
+				if replica.State == report.Running {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	switch {
+	case !snapshot.Job.Status.Is(kubeflow.JobSucceeded):
+	case runs(kubeflow.Evaluator):
+		return evaluatorPatience
+	// MPI's workers only ever wait for orders.
+	case runs(kubeflow.Worker) && snapshot.Job.Spec.Framework != kubeflow.MPI:
+		return workerPatience
+	}
+	return 0
+}
+
+// logFeed tells a follower about the pods of the chosen replicas.
+type logFeed struct {
+	*plugin
+	options  logOptions
+	follower *logs.Follower
+
+	mu       sync.Mutex
+	job      *kubeflow.Job
+	prefixes map[string]string
+	seen     map[string]*corev1.Pod
+}
+
+// choose picks the replicas to follow. A job that is scaled up gains some.
+func (f *logFeed) choose(ctx context.Context, job *kubeflow.Job) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	pods := f.options.chosenPods(job)
+	if most := max(1, f.options.most); len(pods) > most {
+		f.screen.Notef("Showing the logs of %d of %d replicas. 'kubectl train logs' has --role, --index and --max-log-requests.", most, len(pods))
+		pods = pods[:most]
+	}
+	f.job, f.prefixes = job, f.options.prefixes(job, pods, f.screen.Style())
+	for _, pod := range f.seen {
+		f.pass(ctx, pod, false)
+	}
+}
+
+func (f *logFeed) observe(ctx context.Context, pod *corev1.Pod, gone bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.seen[pod.Name] = pod; gone {
+		delete(f.seen, pod.Name)
+	}
+	f.pass(ctx, pod, gone)
+}
+
+// settle brings the feed up to date with the pods that exist, once nothing else is feeding it.
+func (f *logFeed) settle(ctx context.Context, final report.Snapshot) {
+	for name, pod := range f.seen {
+		if final.Pods[name] == nil {
+			f.pass(ctx, pod, true)
+		}
+	}
+	for _, pod := range final.Pods {
+		f.pass(ctx, pod, false)
+	}
+}
+
+func (f *logFeed) pass(ctx context.Context, pod *corev1.Pod, gone bool) {
+	prefix, chosen := f.prefixes[pod.Name]
+	if status, hasLog := f.options.containerOf(f.job, pod); chosen && hasLog {
+		f.follower.Observe(ctx, logs.Source{Pod: pod.Name, Container: status.Name, Prefix: prefix},
+			logs.Run{Pod: pod.UID, Restarts: status.RestartCount, Ended: gone || status.State.Running == nil})
+	}
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/training-apiserver/training-apiserver/pkg/local"
+)
+
+func (p *plugin) localCommand() *cobra.Command {
+	var options local.Options
+	up := &cobra.Command{
+		Use:   "up",
+		Short: "Keep local mode running, for kubectl and this plugin to use",
+		Long: `Run the API server, its store and the controller in this process until Ctrl-C,
+and print the kubeconfig that reaches them. Replicas run as processes in the
+current folder.
+
+Jobs and logs are kept in --dir. After a restart they are all there, and
+replicas that were running count as disrupted, so they start again.`,
+		Example: `  kubectl train local up
+
+  # Then, in another terminal, after the export line that it printed:
+  kubectl train run job.yaml
+  kubectl get tfjobs`,
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return p.withLocal(command.Context(), options, func(ctx context.Context, cluster *local.Cluster) error {
+				p.screen.Notef("Local mode is running at %s. Ctrl-C stops it. To use it:", cluster.Config.Host)
+				if _, err := fmt.Fprintf(p.screen, "export KUBECONFIG=%s\n", shellQuote(cluster.Kubeconfig)); err != nil {
+					return err
+				}
+				<-ctx.Done()
+				return nil
+			})
+		},
+	}
+	up.Flags().StringVar(&options.Dir, "dir", ".train", "The folder that keeps jobs, logs and the kubeconfig")
+	up.Flags().IntVar(&options.Port, "port", 0, "The loopback port; by default the last one used, or any free one")
+	cobra.CheckErr(up.MarkFlagDirname("dir"))
+	command := &cobra.Command{
+		Use: "local", Short: "Keep a cluster of processes running on this machine",
+		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(up)
+	return command
+}
+
+// withLocal keeps local mode running while work does, and returns once every replica has stopped.
+func (p *plugin) withLocal(ctx context.Context, options local.Options, work func(context.Context, *local.Cluster) error) error {
+	// With `| head`, a failed write must end the command in order, where the signal would end it at once.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	options.Warn = p.warn
+	klog.ClearLogger() // local mode keeps a log file
+	cluster, err := local.Start(running, options)
+	if err != nil {
+		return fmt.Errorf("starting local mode: %w", err)
+	}
+	stopped := make(chan error)
+	go func() {
+		err := cluster.Wait()
+		stop()
+		stopped <- err
+	}()
+	err = work(running, cluster)
+	stop()
+	return cmp.Or(<-stopped, err)
+}
+
+// withServer gives work the usual server or, if asked, a local mode that ends with it.
+func (p *plugin) withServer(ctx context.Context, temporary bool, work func(context.Context, *server) error) error {
+	if !temporary {
+		s, err := p.connect()
+		if err != nil {
+			return err
+		}
+		return work(ctx, s)
+	}
+	return p.withLocal(ctx, local.Options{}, func(ctx context.Context, cluster *local.Cluster) error {
+		s, err := p.connectTo(cluster.Config, cmp.Or(*p.flags.Namespace, metav1.NamespaceDefault))
+		if err != nil {
+			return err
+		}
+		s.temporary = true
+		return work(ctx, s)
+	})
+}
+
+// isLocal tells local mode from a cluster, which always has Deployments.
+func (s *server) isLocal(ctx context.Context) (bool, error) {
+	err := s.Core.RESTClient().Get().AbsPath("/apis/apps/v1").Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	return false, err
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+	"github.com/training-apiserver/training-apiserver/pkg/registry"
+)
+
+var stateColours = map[string]terminal.Colour{
+	kubeflow.JobRunning: terminal.Cyan, kubeflow.JobRestarting: terminal.Yellow, kubeflow.JobSuspended: terminal.Yellow,
+	kubeflow.JobSucceeded: terminal.Green, kubeflow.JobFailed: terminal.Red,
+}
+
+func stateName(job *kubeflow.Job) string {
+	if job.DeletionTimestamp != nil {
+		return "Deleted"
+	}
+	if state := job.Status.State(); state != nil {
+		return state.Type
+	}
+	return "Pending"
+}
+
+// Table lays jobs out in columns. These only ever widen, so that rows printed at different times line up.
+type Table struct {
+	Namespaces, Wide, NoHeader bool
+	widths                     []int
+}
+
+// Lines returns the header, unless there is to be none, and a row for each job.
+func (t *Table) Lines(jobs []*kubeflow.Job, page Page) []string {
+	var rows [][]string
+	if !t.NoHeader {
+		header := []string{"NAMESPACE", "NAME", "KIND"}
+		for _, column := range registry.Columns[1:] {
+			header = append(header, strings.ToUpper(column.Name))
+		}
+		rows = append(rows, t.choose(header))
+	}
+	for _, job := range jobs {
+		rows = append(rows, t.row(job, page))
+	}
+	for _, row := range rows {
+		t.widths = append(t.widths, make([]int, max(0, len(row)-len(t.widths)))...)
+		for i, cell := range row {
+			t.widths[i] = max(t.widths[i], terminal.Columns(cell))
+		}
+	}
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		for j := range row[:len(row)-1] {
+			row[j] = terminal.Pad(row[j], t.widths[j])
+		}
+		lines[i] = strings.TrimRight(strings.Join(row, "  "), " ")
+	}
+	return lines
+}
+
+// row has the cells of kubectl get, and the kind.
+func (t *Table) row(job *kubeflow.Job, page Page) []string {
+	var cells []string
+	for _, cell := range registry.Cells(job, page.Now) {
+		cells = append(cells, terminal.OneLine(fmt.Sprint(cell)))
+	}
+	state := stateName(job)
+	return t.choose(append([]string{job.Namespace, job.Name, job.JobKind().Name, page.Paint(stateColours[state], state)}, cells[2:]...))
+}
+
+// choose drops the first and the last cell of a row, unless they were asked for.
+func (t *Table) choose(cells []string) []string {
+	if !t.Wide {
+		cells = cells[:len(cells)-1]
+	}
+	if !t.Namespaces {
+		cells = cells[1:]
+	}
+	return cells
+}

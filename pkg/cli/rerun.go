@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/manifest"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
+)
+
+const (
+	// rerunAnnotation names the job that a line of reruns began with.
+	rerunAnnotation = "training.kubeflow.org/rerun-of"
+	kueuePrefix     = "kueue.x-k8s.io/"
+)
+
+func (p *plugin) rerunCommand() *cobra.Command {
+	var name string
+	var follow bool
+	command := &cobra.Command{
+		Use:   "rerun JOB",
+		Short: "Submit a fresh copy of a finished job",
+		Long: `Submit a fresh copy of a finished job, named NAME-2, NAME-3 and so on. The old
+job and its logs stay.`,
+		Example: `  kubectl train rerun mnist
+  kubectl train rerun mnist --name mnist-again -f`,
+		Args:              needs("one job, as NAME or KIND/NAME", 1, 1),
+		ValidArgsFunction: p.completeJob(func(job *kubeflow.Job) bool { return job.Status.Finished() }),
+		RunE: func(command *cobra.Command, args []string) error {
+			s, job, err := p.open(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if !job.Status.Finished() {
+				return fmt.Errorf("%s has not finished; to start it over, suspend it and resume it", report.Ref(job))
+			}
+			if job, err = s.createCopy(command.Context(), job, name); err != nil {
+				return err
+			}
+			return p.created(command.Context(), s, []*kubeflow.Job{job}, follow)
+		},
+	}
+	command.Flags().StringVar(&name, "name", "", "The name of the copy")
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "Follow the copy as run does, and exit with its result")
+	return command
+}
+
+// createCopy takes the first free name, unless it is given one.
+func (s *server) createCopy(ctx context.Context, old *kubeflow.Job, name string) (*kubeflow.Job, error) {
+	job := freshCopy(old)
+	for number := 2; ; number++ {
+		job.Name = cmp.Or(name, numbered(old, job.Annotations[rerunAnnotation], number))
+		created, err := s.Jobs.Create(ctx, job, metav1.CreateOptions{FieldManager: fieldManager})
+		if name != "" || !apierrors.IsAlreadyExists(err) {
+			return created, err
+		}
+	}
+}
+
+// freshCopy leaves behind what ties a job to its first run: owners, finalizers, and Kueue's admission.
+func freshCopy(old *kubeflow.Job) *kubeflow.Job {
+	job := manifest.Submittable(old)
+	job.GenerateName, job.OwnerReferences, job.Finalizers = "", nil, nil
+	job.Spec.RunPolicy.Suspend = new(false)
+	metav1.SetMetaDataAnnotation(&job.ObjectMeta, rerunAnnotation, cmp.Or(job.Annotations[rerunAnnotation], old.Name))
+	delete(job.Labels, kueuePrefix+"prebuilt-workload-name")
+	for i := range job.Spec.Roles {
+		template := &job.Spec.Roles[i].Template
+		delete(template.Labels, kueuePrefix+"podset")
+		delete(template.Annotations, kueuePrefix+"workload")
+		template.Spec.SchedulingGates = slices.DeleteFunc(template.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool {
+			return strings.HasPrefix(gate.Name, kueuePrefix)
+		})
+	}
+	return job
+}
+
+// numbered adds a number to a name, which it shortens if the job's pods would not fit otherwise.
+func numbered(job *kubeflow.Job, name string, number int) string {
+	suffix, room := "-"+strconv.Itoa(number), validation.DNS1035LabelMaxLength
+	for _, role := range job.Spec.Roles {
+		most := role.Count()
+		if elastic := job.Spec.ElasticPolicy; elastic != nil && elastic.MaxReplicas != nil {
+			most = max(most, int(*elastic.MaxReplicas))
+		}
+		room = min(room, validation.DNS1035LabelMaxLength-len(job.PodName(role.Name, most))+len(job.Name))
+	}
+	return strings.TrimRight(name[:min(len(name), room-len(suffix))], "-") + suffix
+}

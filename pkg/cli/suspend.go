@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
+)
+
+func (p *plugin) suspendCommand() *cobra.Command {
+	return p.suspension(true, "suspended", &cobra.Command{
+		Use:   "suspend JOB...",
+		Short: "Stop a job's replicas, and keep the job",
+		Long: `Stop a job's replicas and free their resources. Their pods and logs go. When the
+job is resumed every replica starts afresh, so it needs a checkpoint to go on.`,
+		Example: "  kubectl train suspend mnist",
+	})
+}
+
+func (p *plugin) resumeCommand() *cobra.Command {
+	return p.suspension(false, "resumed", &cobra.Command{
+		Use:     "resume JOB...",
+		Short:   "Start a suspended job again",
+		Example: "  kubectl train resume mnist",
+	})
+}
+
+// suspension completes a command that sets spec.runPolicy.suspend.
+func (p *plugin) suspension(suspend bool, done string, command *cobra.Command) *cobra.Command {
+	command.Args = needs("one or more jobs, as NAME or KIND/NAME", 1, 0)
+	complete := p.completeJob(func(job *kubeflow.Job) bool { return !job.Status.Finished() && job.Spec.Suspended() != suspend })
+	command.ValidArgsFunction = func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return complete(command, nil, typed)
+	}
+	command.RunE = func(command *cobra.Command, refs []string) error {
+		s, err := p.connect()
+		if err != nil {
+			return err
+		}
+		// All are found first, so that a slip in one name changes none.
+		jobs := make([]*kubeflow.Job, len(refs))
+		for i, ref := range refs {
+			if jobs[i], err = s.find(command.Context(), ref); err != nil {
+				return err
+			}
+			if jobs[i].Status.Finished() {
+				return fmt.Errorf("%s has finished, so it cannot be %s; 'kubectl train rerun %[1]s' runs it again", report.Ref(jobs[i]), done)
+			}
+		}
+		for _, job := range jobs {
+			if err := p.setSuspend(command.Context(), s, job, suspend, done); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return command
+}
+
+func (p *plugin) setSuspend(ctx context.Context, s *server, job *kubeflow.Job, suspend bool, done string) error {
+	if job.Spec.Suspended() == suspend {
+		done = "unchanged"
+	} else {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"runPolicy":{"suspend":%t}}}`, job.UID, suspend)
+		if _, err := s.Jobs.Patch(ctx, job.JobKind(), job.Namespace, job.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
+			return err
+		}
+		if queue := report.Queue(job); queue != "" {
+			p.warn(fmt.Sprintf("%s is in Kueue's queue %q, and Kueue may undo this; set spec.active on its Workload instead", report.Ref(job), queue))
+		}
+	}
+	_, err := fmt.Fprintln(p.screen, report.Ref(job), done)
+	return err
+}
