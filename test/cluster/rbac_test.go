@@ -27,10 +27,10 @@ func TestUsersHaveTheRightsOfTheirRoles(t *testing.T) {
 		for i, command := range commands {
 			if i < allowed {
 				k.Eventually(func() error { return user.Try(command...).Err })
-			} else if err := user.Try(command...).Refused("Forbidden"); err != nil {
+			} else if err := user.Try(command...).Refused("is forbidden"); err != nil {
 				t.Errorf("%s, %q: %v", role, command, err)
 			}
 		}
-		harness.Must(t, user.Try("get", "tfjobs", "--all-namespaces").Refused("Forbidden"))
+		harness.Must(t, user.Try("get", "tfjobs", "--all-namespaces").Refused("is forbidden"))
 	}
 }

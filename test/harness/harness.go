@@ -61,6 +61,12 @@ func (k Kubectl) With(flags ...string) Kubectl {
 	return k
 }
 
+// Within returns a Kubectl for another namespace, or for none.
+func (k Kubectl) Within(namespace string) Kubectl {
+	k.Namespace = namespace
+	return k
+}
+
 // Env returns a Kubectl that sets a variable for each command.
 func (k Kubectl) Env(name, value string) Kubectl {
 	k.env = slices.Concat(k.env, []string{name + "=" + value})

@@ -13,8 +13,7 @@ import (
 // In the base layout the servers come back; in the highly available one they never go.
 func TestJobsOutliveTheServersPods(t *testing.T) {
 	k := harness.New(t)
-	system := k
-	system.Namespace = "training-system"
+	system := k.Within("training-system")
 	suspended := strings.Replace(harness.TFJob("v2", "kept"), "spec: {", "spec: {runPolicy: {suspend: true}, ", 1)
 	k.Apply(suspended)
 	uid := k.Get("tfjob/kept", "{.metadata.uid}")

@@ -16,15 +16,11 @@ import (
 )
 
 const (
-	uids = "{.items[*].metadata.uid}{.items[*].metadata.deletionTimestamp}"
+	system = "training-system"
+	uids   = "{.items[*].metadata.uid}{.items[*].metadata.deletionTimestamp}"
 	// collectorGrace is long enough for the garbage collector to act on an owner that it finds absent.
 	collectorGrace = 3 * time.Second
 )
-
-func system(k harness.Kubectl) harness.Kubectl {
-	k.Namespace = "training-system"
-	return k
-}
 
 func TestJobsOutliveAKilledServer(t *testing.T) {
 	k := harness.New(t)
@@ -58,7 +54,7 @@ func TestWipedStoreDeletesNoPod(t *testing.T) {
 	harness.Must(t, os.Rename(data, data+".kept"))
 	harness.Attach(t, "spawn", "apiserver")
 	k.Eventually(func() error {
-		return harness.Contains(system(k).Get("configmap/training-apiserver-store", "{.data.refusal}"), "empty", "kubectl train restore")
+		return harness.Contains(k.Within(system).Get("configmap/training-apiserver-store", "{.data.refusal}"), "empty", "kubectl train restore")
 	})
 	time.Sleep(collectorGrace)
 	harness.Must(t, k.Try("get", "--raw", "/apis/kubeflow.org/v2/namespaces/"+k.Namespace+"/tfjobs/mnist").Refused("ServiceUnavailable"))
@@ -72,7 +68,7 @@ func TestWipedStoreDeletesNoPod(t *testing.T) {
 
 func TestCertificatesRotateWithoutAnOutage(t *testing.T) {
 	k := harness.New(t)
-	bundle := func() string { return system(k).Get("configmap/training-apiserver-ca", `{.data.ca\.crt}`) }
+	bundle := func() string { return k.Within(system).Get("configmap/training-apiserver-ca", `{.data.ca\.crt}`) }
 	first := bundle()
 	harness.Attach(t, "start", "apiserver", "--certificate-lifetime=10s")
 	t.Cleanup(func() { harness.Attach(t, "start", "apiserver") })
@@ -91,7 +87,7 @@ func TestDeletedAuthorityIsReplaced(t *testing.T) {
 	k := harness.New(t)
 	bundle := func() string { return k.Get("apiservice/v2.kubeflow.org", "{.spec.caBundle}") }
 	first := bundle()
-	system(k).Run("delete", "secret", "training-apiserver-ca", "--wait=false")
+	k.Within(system).Run("delete", "secret", "training-apiserver-ca", "--wait=false")
 	k.Eventually(func() error {
 		if bundle() == first {
 			return errors.New("the deleted CA is still trusted")
@@ -116,7 +112,8 @@ resources:
 - resources: ["*.kubeflow.org"]
   providers: [{aesgcm: {keys: [{name: test, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}, {identity: {}}]`))
 	t.Cleanup(func() {
-		k.Run("delete", "tfjobs", "--all", "--all-namespaces")
+		// The next server has no key, and any job may have been written since.
+		k.Within("").Run("delete", "tfjobs", "--all", "--all-namespaces")
 		harness.Attach(t, "start", "apiserver")
 	})
 

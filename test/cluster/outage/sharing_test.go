@@ -52,10 +52,8 @@ func TestNoLayoutHidesSomeoneElsesCRD(t *testing.T) {
 	})
 	k.Run("create", "namespace", "training")
 
-	anywhere := k
-	anywhere.Namespace = ""
 	for _, layout := range []string{"overlays/shared-group", "base", "overlays/one-namespace", "overlays/migrated", "overlays/ha"} {
-		anywhere.Run("apply", "-k", harness.Path("artifacts/"+layout))
+		k.Within("").Run("apply", "-k", harness.Path("artifacts/"+layout))
 		k.Await("apiservice/v1.kubeflow.org", "{.spec.service}", "")
 		k.Await("notebooks.v1.kubeflow.org", harness.Names, "notes")
 	}
