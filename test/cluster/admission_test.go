@@ -110,8 +110,8 @@ func TestHostChecksTemplates(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, k harness.Kubectl, version string) {
 		job := harness.TFJob(version, "mnist")
 		role := map[string]string{"v1": "spec.tfReplicaSpecs.Worker", "v2": "spec.worker"}[version]
-		broken := strings.Replace(job, "image:", "resources: {requests: {cpu: 2}, limits: {cpu: 1}}, image:", 1)
-		harness.Must(t, dryRun(k, broken).Refused(role+".template.spec.containers[0].resources.requests", "less than or equal to cpu limit"))
+		broken := strings.Replace(job, "image:", "lifecycle: {preStop: {}}, image:", 1)
+		harness.Must(t, dryRun(k, broken).Refused(role+".template.spec.containers[0].lifecycle.preStop", "must specify a handler type"))
 
 		k.Run("label", "namespace", k.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 		result := dryRun(k, job)
