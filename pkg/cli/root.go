@@ -18,6 +18,7 @@ import (
 	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 
+	"github.com/training-apiserver/training-apiserver/pkg/cli/admin"
 	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
 )
 
@@ -126,6 +127,7 @@ a manifest is invalid, and 2 if the command could not do its work.`,
 	group("Start jobs:", p.runCommand(), p.createCommand(), p.rerunCommand(), p.suspendCommand(), p.resumeCommand())
 	group("Look at jobs:", p.listCommand(), p.statusCommand(), p.logsCommand(), p.tensorBoardCommand())
 	group("Work with no cluster:", p.validateCommand(), p.convertCommand(), p.renderCommand(), p.localCommand())
+	group("Run the cluster:", admin.Commands(p.flags, p.IOStreams)...)
 	root.AddCommand(&cobra.Command{
 		Use: "options", Short: "List the flags that every command takes", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) { command.Print(root.PersistentFlags().FlagUsagesWrapped(80)) },
