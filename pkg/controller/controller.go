@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
@@ -100,13 +101,14 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	if !cache.WaitFor(ctx, "jobs", synced...) {
+	if !cache.WaitFor(ctx, "", synced...) {
 		return nil
 	}
 	for range c.threads {
 		workers.Go(func() { c.work(ctx) })
 	}
 	c.ready.Store(true)
+	klog.FromContext(ctx).Info("Running jobs", "threads", c.threads)
 	<-ctx.Done()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
@@ -90,7 +91,7 @@ func (d *decision) openAttempt(attempt int32) {
 	d.write(First)
 }
 
-// rolesDigest identifies what the roles run, and their sizes unless those may change.
+// rolesDigest identifies the part of a spec that pods are made from, and that is fixed while they run.
 func rolesDigest(spec *kubeflow.JobSpec) string {
 	roles := slices.Clone(spec.Roles)
 	for i := range roles {
@@ -98,7 +99,12 @@ func rolesDigest(spec *kubeflow.JobSpec) string {
 			roles[i].Replicas = nil
 		}
 	}
-	encoded, _ := json.Marshal(roles) // API types always encode
+	rendezvous := ptr.Deref(spec.ElasticPolicy, kubeflow.ElasticPolicy{})
+	rendezvous.MinReplicas, rendezvous.MaxReplicas, rendezvous.Metrics = nil, nil, nil
+	encoded, _ := json.Marshal([]any{ // API types always encode
+		roles, spec.ServicePerReplica, spec.EnableDynamicWorker, spec.NprocPerNode, rendezvous, spec.SlotsPerWorker,
+		spec.RunLauncherAsWorker, spec.MPIImplementation, spec.LaunchMethod, spec.SSHAuthMountPath, spec.ExecContainer,
+	})
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

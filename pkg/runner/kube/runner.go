@@ -116,7 +116,7 @@ func (r *Runner) Start(ctx context.Context, changed func(runner.Key)) error {
 		go informer.RunWithContext(ctx)
 		synced = append(synced, informer.HasSyncedChecker())
 	}
-	if !cache.WaitFor(ctx, "the cluster's objects", synced...) {
+	if !cache.WaitFor(ctx, "", synced...) {
 		return fmt.Errorf("listing the cluster's objects: %w", context.Cause(ctx))
 	}
 	return nil
