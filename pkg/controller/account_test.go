@@ -92,6 +92,11 @@ func (s *simulation) disrupt(pod *corev1.Pod, what string, changes ...lifecyclet
 }
 
 func (s *simulation) openBooks() {
+	// Failures are left pending while the sidecars of a job that has won finish, and count if it then grows.
+	if s.goalMet() && !s.job.Status.Finished() {
+		s.reshaped = true
+		return
+	}
 	s.opening, s.failures, s.reshaped = s.job.Status, nil, s.job.Spec.Suspended() || s.quota > 0
 }
 
@@ -136,6 +141,9 @@ func (s *simulation) goalMet() bool {
 	count := s.job.Spec.Role(rules.Decider).Count()
 	if rules.Quorum == framework.First && !rules.ExpendableWorkers {
 		count = 1
+	}
+	if rules.Quorum == framework.Any {
+		count = maxWorkers
 	}
 	for index := range count {
 		if s.exitedWell[framework.Replica{Role: rules.Decider, Index: index, Attempt: max(1, s.job.Status.Attempt)}] {

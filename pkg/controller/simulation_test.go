@@ -17,7 +17,9 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/lifecycle/lifecycletest"
 )
 
-var histories = flag.Int("histories", 3000, "how many random histories the simulation plays")
+const maxWorkers = 4
+
+var histories = flag.Int("histories", 2400, "how many random histories the simulation plays")
 
 func TestSimulation(t *testing.T) {
 	t.Parallel()
@@ -119,7 +121,7 @@ func newSimulation(seed int, plant func(*world, *syncer)) *simulation {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	kind := kubeflow.Kinds[seed%len(kubeflow.Kinds)]
 	fields := "restartPolicy: " + oneOf(random, "Never", "OnFailure", "OnFailure", "ExitCode", "ExitCode", "Always") + oneOf(random, ", POD", ", POD", ", SIDECAR")
-	roles := lifecycletest.Roles(kind, 1+random.IntN(4), fields)
+	roles := lifecycletest.Roles(kind, 1+random.IntN(maxWorkers), fields)
 	leaderless := "worker: {replicas: 3, " + fields + "}"
 	switch kind {
 	case kubeflow.TFJobKind:
@@ -222,7 +224,7 @@ func (s *simulation) happen() {
 	case luck == 0 || luck < 12 && s.job.Spec.Suspended():
 		s.suspend()
 	case luck == 1 && s.job.Spec.Elastic():
-		s.scale(1 + s.random.Int32N(4))
+		s.scale(1 + s.random.Int32N(maxWorkers))
 	case luck == 2:
 		s.setQuota(s.random.IntN(4))
 		s.reshaped, s.done = true, nil

@@ -131,6 +131,9 @@ func (p *pass) run(ctx context.Context) error {
 		// A launcher's Role must have let go of a pod's name before the pod does.
 		err = errors.Join(p.tendPods(ctx), p.createPods(ctx, blueprint), p.inquire(ctx))
 	}
+	if apierrors.IsTooManyRequests(err) {
+		return err
+	}
 	err = errors.Join(err, p.report(ctx), p.expire(ctx))
 	if pods >= largeJob && !p.next.Equal(p.start) {
 		p.quietUntil = p.clock.Now().Add(min(timeSlice, 8*thought))

@@ -118,11 +118,15 @@ func (d *decision) inGrace(pod *corev1.Pod, main *corev1.ContainerStatus) bool {
 
 // deciders returns the replicas whose success is the job's.
 func (d *decision) deciders() []replica {
-	replicas := d.role(d.rules.Decider).wanted()
-	if d.rules.Quorum == framework.First && len(replicas) > 0 {
+	role := d.role(d.rules.Decider)
+	switch replicas := role.wanted(); {
+	case len(replicas) == 0 || d.rules.Quorum == framework.All:
+		return replicas
+	case d.rules.Quorum == framework.First:
 		return replicas[:1]
 	}
-	return replicas
+	// A success stands though its replica has since been scaled away.
+	return role.replicas
 }
 
 // goalTime returns when the deciding replicas finished their work, if they have.

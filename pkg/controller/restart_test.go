@@ -1,0 +1,192 @@
+package controller
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	kubelet "github.com/training-apiserver/training-apiserver/pkg/lifecycle/lifecycletest"
+)
+
+var tf = kubeflow.TFJobKind
+
+func TestReplacementsBackOffToFiveMinutes(t *testing.T) {
+	for _, scope := range []string{"Replica", "Job"} {
+		s := running(t, tf, "worker: {POD}, runPolicy: {restartScope: "+scope+"}")
+		for _, seconds := range []time.Duration{0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300} {
+			s.do("worker-0", kubelet.Evict)
+			if seconds > 0 {
+				s.comeBack()
+				s.wait(seconds*time.Second - time.Millisecond)
+				s.has("")
+				s.wait(time.Millisecond)
+			}
+			s.has("worker-0")
+			s.tend()
+		}
+		s.restarts(0)
+		s.expect("failures kept", len(s.job.Status.Failures), 5)
+	}
+}
+
+func TestFailureRules(t *testing.T) {
+	const rules = `failureRules: [
+		{exitCodes: {operator: In, values: [42]}, action: Fail},
+		{reasons: [OOMKilled], roles: [worker], action: Fail},
+		{reasons: [Disrupted], roles: [ps], action: Restart},
+		{exitCodes: {operator: In, values: [75]}, action: RestartUncounted},
+		{exitCodes: {operator: NotIn, values: [1]}, roles: [chief], action: Fail}]`
+	for name, c := range map[string]struct {
+		pod      string
+		change   kubelet.Change
+		state    string
+		restarts int
+	}{
+		"by code":                      {"worker-0", kubelet.Exit(42), kubeflow.JobFailed, 0},
+		"by reason and role":           {"worker-0", kubelet.ExitWith(137, "OOMKilled", ""), kubeflow.JobFailed, 0},
+		"by reason, in another role":   {"ps-0", kubelet.ExitWith(137, "OOMKilled", ""), kubeflow.JobRestarting, 1},
+		"first match wins":             {"chief-0", kubelet.Exit(75), kubeflow.JobRestarting, 0},
+		"by other codes":               {"chief-0", kubelet.Exit(2), kubeflow.JobFailed, 0},
+		"no match":                     {"chief-0", kubelet.Exit(1), kubeflow.JobRestarting, 1},
+		"a disruption, when named":     {"ps-0", kubelet.Evict, kubeflow.JobRestarting, 1},
+		"not a disruption by its code": {"chief-0", kubelet.Evict, kubeflow.JobRestarting, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const role = "{POD, restartPolicy: OnFailure}"
+			s := running(t, tf, "chief: "+role+", ps: "+role+", worker: "+role+", runPolicy: {"+rules+"}")
+			s.do(c.pod, c.change)
+			s.is(c.state)
+			s.restarts(c.restarts)
+		})
+	}
+}
+
+func TestARuleOutranksBeingDraggedDown(t *testing.T) {
+	s := running(t, tf, "worker: {replicas: 2, POD}, runPolicy: {failureRules: [{exitCodes: {operator: In, values: [42]}, action: Fail}]}")
+	s.do("worker-1", kubelet.Evict)
+	s.exit("worker-0", 42)
+	s.is(kubeflow.JobFailed)
+}
+
+func TestAReplicaIsNotDraggedDownByItself(t *testing.T) {
+	s := running(t, tf, "worker: {replicas: 2, POD}")
+	s.do("worker-1", kubelet.Evict)
+	s.tend()
+	s.exit("worker-1", 1)
+	s.is(kubeflow.JobFailed)
+}
+
+func TestADrainWhileAwayEndsAsItWouldHave(t *testing.T) {
+	s := running(t, tf, "worker: {replicas: 2, POD}, runPolicy: {backoffLimit: 0}")
+	s.away = true
+	s.do("worker-1", kubelet.Delete)
+	s.wait(2 * time.Second)
+	s.exit("worker-0", 1)
+	s.wait(3 * time.Second)
+	s.do("worker-1", kubelet.Exit(0), kubelet.Terminate)
+	s.wait(time.Hour)
+	s.comeBack()
+	s.tend()
+	s.is(kubeflow.JobRunning)
+	s.has("worker-0 worker-1")
+}
+
+func TestRanksThatDieTogetherRestartTheJobOnce(t *testing.T) {
+	s := running(t, kubeflow.PyTorchJobKind, kubelet.Roles(kubeflow.PyTorchJobKind, 2, "POD, restartPolicy: ExitCode"))
+	s.change("j-master-0", kubelet.Exit(1))
+	s.change("j-worker-0", kubelet.Exit(1))
+	s.exit("worker-1", 137)
+	s.restarts(1)
+	s.says("worker-1", "137")
+	s.has("master-0 worker-0 worker-1")
+}
+
+func TestDynamicWorkers(t *testing.T) {
+	s := running(t, tf, "enableDynamicWorker: true, ps: {POD}, worker: {replicas: 2, POD}, runPolicy: {failureRules: [{reasons: [Disrupted], action: Fail}]}")
+	s.scale(4)
+	s.is(kubeflow.JobRunning)
+	s.tend()
+	s.scale(1)
+	s.has("ps-0 worker-0")
+	s.scale(3)
+	s.tend()
+	s.has("ps-0 worker-0 worker-1 worker-2")
+	s.exit("worker-1", 1)
+	s.exit("worker-0", 0)
+	s.is(kubeflow.JobRunning)
+	s.exit("worker-2", 0)
+	s.is(kubeflow.JobSucceeded)
+	s.expect("workers", s.job.Status.Roles[kubeflow.Worker], kubeflow.ReplicaStatus{Succeeded: 2, Failed: 1, SucceededIndexes: "0,2"})
+}
+
+func TestAnElasticJobRunsOnItsMinimumAndKeepsWhatTheQuotaAllows(t *testing.T) {
+	s := begin(t, kubeflow.PyTorchJobKind, "worker: {replicas: 4, POD}, elasticPolicy: {minReplicas: 2, maxReplicas: 4}, runPolicy: {suspend: true}")
+	s.setQuota(2)
+	s.suspend(false)
+	s.tend()
+	s.is(kubeflow.JobRunning)
+	s.says("exceeded quota")
+	s.exit("worker-1", 0)
+	s.is(kubeflow.JobSucceeded)
+}
+
+func TestLauncherWaitsForItsWorkersEveryTime(t *testing.T) {
+	s := begin(t, kubeflow.MPIJobKind, "launcher: {POD, restartPolicy: OnFailure}, worker: {replicas: 2, POD}, runPolicy: {backoffLimit: 0}")
+	s.do("worker-0", kubelet.Start)
+	s.has("worker-0 worker-1")
+	s.tend()
+	s.has("launcher worker-0 worker-1")
+
+	s.do("worker-1", kubelet.Evict)
+	s.exit("launcher", 1)
+	s.do("launcher", kubelet.Terminate)
+	s.wait(time.Hour)
+	s.has("worker-0 worker-1")
+	s.tend()
+	s.is(kubeflow.JobRunning)
+
+	s.suspend(true)
+	s.tend()
+	s.suspend(false)
+	s.has("worker-0 worker-1")
+}
+
+func TestLauncherIsRerunAfterAWorkerFails(t *testing.T) {
+	s := running(t, kubeflow.MPIJobKind, "launcher: {POD, restartPolicy: Never}, worker: {replicas: 2, POD, restartPolicy: ExitCode}")
+	s.exit("worker-0", 137)
+	s.exit("launcher", 1)
+	s.tend()
+	s.is(kubeflow.JobRunning)
+	s.restarts(2)
+}
+
+func TestRoleNamesOnlyTheWorkersThatAreOurs(t *testing.T) {
+	s := running(t, kubeflow.MPIJobKind, "launchMethod: Exec, launcher: {POD}, worker: {replicas: 2, POD}")
+	named := func() []string {
+		i := slices.IndexFunc(s.objects, func(o framework.Object) bool { _, ok := o.(*rbacv1.Role); return ok })
+		if i < 0 {
+			return nil
+		}
+		return s.objects[i].(*rbacv1.Role).Rules[0].ResourceNames
+	}
+	s.expect("named", named(), "[j-worker-0 j-worker-1]")
+	launcher := s.pod("launcher").UID
+	s.deliver = func(apply func() error) error {
+		err := apply()
+		if s.pods["j-worker-1"] == nil {
+			s.expect("named once the name is free", named(), "[j-worker-0]")
+		}
+		return err
+	}
+	s.do("worker-1", kubelet.Evict)
+	s.tend()
+	s.expect("named again", named(), "[j-worker-0 j-worker-1]")
+	s.expect("a launcher that keeps running", s.pod("launcher").UID, launcher)
+	s.deliver = func(apply func() error) error { return apply() }
+	s.exit("launcher", 0)
+	s.expect("named at the end", named(), "[]")
+}
