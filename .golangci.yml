@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [cluster, node, faults, examples]
+  build-tags: [cluster, node, faults, examples, bench]
 linters:
   default: standard
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
