@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -15,6 +16,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/apiserver/pkg/authorization/union"
 	quota "k8s.io/apiserver/pkg/quota/v1/generic"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -50,6 +53,12 @@ func (h *host) delegate(o *Options, a *assembly) (err error) {
 	if err := o.Authentication.ApplyTo(&a.Authentication, a.SecureServing, a.OpenAPIConfig); err != nil {
 		return fmt.Errorf("delegating authentication: %w", err)
 	}
+	if proxy := a.Authentication.RequestHeaderConfig; proxy != nil {
+		chain := a.BuildHandlerChainFunc
+		a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
+			return withTrustedProxy(chain(handler, config), proxy.CAContentProvider)
+		}
+	}
 	if a.Authorization.Authorizer, err = h.authorizer(o.Authorization); err != nil {
 		return fmt.Errorf("delegating authorization: %w", err)
 	}
@@ -60,6 +69,19 @@ func (h *host) delegate(o *Options, a *assembly) (err error) {
 		return fmt.Errorf("configuring admission: %w", err)
 	}
 	return nil
+}
+
+// withTrustedProxy asks clients to retry until the host's proxy certificate can be checked. The library
+// starts to load its authority only as it starts to listen, and meanwhile forbids everyone as anonymous.
+func withTrustedProxy(next http.Handler, authority dynamiccertificates.CAContentProvider) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, loaded := authority.VerifyOptions(); !loaded {
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "the server is starting", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // authorizer is the library's delegating one, on our client: the library's own stops at 200 reviews a second.
