@@ -6,14 +6,15 @@ import (
 	"strings"
 )
 
-// indexList builds text such as "0,4-5" from indexes in rising order.
-type indexList struct {
+// IndexList builds text such as "0,4-5" from indexes in rising order.
+type IndexList struct {
 	closed      []byte
 	first, last int
 	size        int32
 }
 
-func (l *indexList) add(index int) {
+// Add appends an index, which must be greater than the last.
+func (l *IndexList) Add(index int) {
 	if l.size == 0 {
 		l.first = index
 	} else if index != l.last+1 {
@@ -23,7 +24,7 @@ func (l *indexList) add(index int) {
 	l.size++
 }
 
-func (l *indexList) appendRange() []byte {
+func (l *IndexList) appendRange() []byte {
 	text := strconv.AppendInt(l.closed, int64(l.first), 10)
 	if l.last > l.first {
 		text = strconv.AppendInt(append(text, '-'), int64(l.last), 10)
@@ -31,15 +32,15 @@ func (l *indexList) appendRange() []byte {
 	return text
 }
 
-func (l *indexList) String() string {
+func (l *IndexList) String() string {
 	if l.size == 0 {
 		return ""
 	}
 	return string(l.appendRange())
 }
 
-// eachIndex reads such text. It skips a part that is malformed or that no job could have.
-func eachIndex(text string) iter.Seq[int] {
+// EachIndex reads such text. It skips a part that is malformed or that no job could have.
+func EachIndex(text string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if text == "" {
 			return

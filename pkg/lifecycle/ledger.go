@@ -74,7 +74,7 @@ func (d *decision) unpack() {
 		spec := &d.spec.Roles[i]
 		counts := d.Status.Roles[spec.Name]
 		role := &role{Role: spec, replicas: make([]replica, spec.Count()), failed: counts.Failed}
-		for index := range eachIndex(counts.SucceededIndexes) {
+		for index := range EachIndex(counts.SucceededIndexes) {
 			role.at(index).succeeded = true
 		}
 		d.roles = append(d.roles, role)
@@ -89,7 +89,7 @@ func (d *decision) unpack() {
 			h.restartTime = record.RestartTime.Unix()
 		}
 		if role := d.role(kubeflow.RoleName(record.Role)); role != nil {
-			for index := range eachIndex(record.Indexes) {
+			for index := range EachIndex(record.Indexes) {
 				role.at(index).history = h
 			}
 		}
@@ -101,21 +101,21 @@ func (d *decision) pack() {
 	d.Status.Roles = make(map[kubeflow.RoleName]kubeflow.ReplicaStatus, len(d.roles))
 	d.ledger.Replicas = nil
 	for _, role := range d.roles {
-		var succeeded indexList
+		var succeeded IndexList
 		var order []history
-		lists := map[history]*indexList{}
+		lists := map[history]*IndexList{}
 		for index := range role.replicas {
 			r := &role.replicas[index]
 			if r.succeeded {
-				succeeded.add(index)
+				succeeded.Add(index)
 			}
 			if r.history == (history{}) {
 				continue
 			}
 			if lists[r.history] == nil {
-				lists[r.history], order = &indexList{}, append(order, r.history)
+				lists[r.history], order = &IndexList{}, append(order, r.history)
 			}
-			lists[r.history].add(index)
+			lists[r.history].Add(index)
 		}
 		d.Status.Roles[role.Name] = kubeflow.ReplicaStatus{
 			Active: role.active, Ready: role.ready, Failed: role.failed,

@@ -122,7 +122,7 @@ func (d *decision) tendPods(why *wait) (occupied map[seat]*corev1.Pod, stale boo
 	occupied = map[seat]*corev1.Pod{}
 	recorded := map[seat]bool{}
 	for name, counts := range d.Job.Status.Roles {
-		for index := range eachIndex(counts.SucceededIndexes) {
+		for index := range EachIndex(counts.SucceededIndexes) {
 			recorded[seat{name, index}] = true
 		}
 	}
