@@ -82,9 +82,10 @@ const routineTime = 5 * time.Second
 type narrator struct {
 	screen *terminal.Screen
 	told   map[string]bool
+	state  string
 }
 
-func (n narrator) tell(job *kubeflow.Job, now time.Time) {
+func (n *narrator) tell(job *kubeflow.Job, now time.Time) {
 	say := func(key, text string) {
 		if text != "" && !n.told[key] {
 			n.told[key] = true
@@ -96,10 +97,11 @@ func (n narrator) tell(job *kubeflow.Job, now time.Time) {
 		return
 	}
 	for _, failure := range status.Failures {
-		say(fmt.Sprint(failure.Pod, failure.Time), report.Exit(job, failure))
+		say(fmt.Sprint(failure.Pod, failure.Time.Unix()), report.Exit(job, failure))
 	}
-	if state := status.State(); state != nil && state.Type != kubeflow.JobCreated {
-		say(fmt.Sprint(state.Type, status.Attempt, status.Restarts), strings.ToLower(state.Type))
+	if state := status.State(); state != nil && state.Type != kubeflow.JobCreated && state.Type != n.state {
+		n.state = state.Type
+		n.screen.Notef("%s: %s", report.Ref(job), strings.ToLower(state.Type))
 	}
 	// Every job waits a moment for its pods, which is no news.
 	if status.Waiting != nil && (!slices.Contains(routineWaits, status.Waiting.Reason) || now.Sub(job.CreationTimestamp.Time) > routineTime && len(status.Failures) == 0) {

@@ -163,28 +163,51 @@ func (p *plugin) printLogs(ctx context.Context, s *server, job *kubeflow.Job, o 
 	if err != nil {
 		return err
 	}
-	pods := slices.DeleteFunc(o.chosenPods(job), func(name string) bool { return snapshot.Pods[name] == nil })
+	pods := o.chosenPods(job)
 	prefixes := o.prefixes(job, pods, p.screen.Style())
 	var sources []logs.Source
+	anyPod, anyKept := false, false
 	for _, name := range pods {
-		if status, hasLog := o.containerOf(job, snapshot.Pods[name]); hasLog {
-			sources = append(sources, logs.Source{Pod: name, Container: status.Name, Prefix: prefixes[name]})
+		pod := snapshot.Pods[name]
+		if pod != nil {
+			anyPod = true
+			if status, hasLog := o.containerOf(job, pod); hasLog {
+				sources = append(sources, logs.Source{Pod: name, Container: status.Name, Prefix: prefixes[name]})
+				continue
+			}
+		}
+		if (pod == nil || o.previous) && o.container == "" {
+			anyKept = p.printKept(job, name, prefixes[name]) || anyKept
 		}
 	}
 	var why string
 	switch {
-	case len(sources) > 0:
-		return p.logReader(s, job, o).Merge(ctx, sources, o.previous, p.Out)
-	case len(pods) == 0 && job.Status.Finished():
+	case len(sources) > 0 || anyKept:
+		return cmp.Or(p.screen.Err(), p.logReader(s, job, o).Merge(ctx, sources, o.previous, p.Out))
+	case !anyPod && job.Status.Finished():
 		why = fmt.Sprintf("the pods are gone (cleanPodPolicy is %s)", job.Spec.RunPolicy.CleanPodPolicy)
-	case len(pods) == 0:
+	case !anyPod:
 		why = "there are no pods at present"
 	case o.previous:
-		why = "no container has restarted, and a pod that was replaced takes its log with it"
+		why = "no replica has restarted"
 	case o.container != "":
 		why = fmt.Sprintf("no container named %q has started", o.container)
 	default:
 		why = "no replica has started yet; -f waits for them"
 	}
 	return fmt.Errorf("no logs: %s. See 'kubectl train status %s%s'", why, report.Ref(job), p.page().Flags)
+}
+
+// printKept prints the last lines of a failed pod that has taken its log with it, if the job's status has them.
+func (p *plugin) printKept(job *kubeflow.Job, pod, prefix string) bool {
+	for _, failure := range slices.Backward(job.Status.Failures) {
+		if failure.Pod == pod && failure.Reason != kubeflow.ReasonDisrupted && failure.Message != "" {
+			p.screen.Notef("%s, and that pod is gone. Its last lines were kept:", report.Exit(job, failure))
+			for line := range strings.Lines(failure.Message) {
+				_, _ = fmt.Fprintln(p.screen, prefix+terminal.LogLine(line))
+			}
+			return true
+		}
+	}
+	return false
 }

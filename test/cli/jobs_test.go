@@ -1,0 +1,168 @@
+package cli_test
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/cli"
+)
+
+func TestEveryCommandWorksForEveryKind(t *testing.T) {
+	for _, kind := range kubeflow.Kinds {
+		t.Run(kind.Name, func(t *testing.T) {
+			u := newUser(t)
+			ref := strings.ToLower(kind.Name) + "/job"
+			wait, open := gate(t)
+			equal(t, u.run("create", kind.Name, "job", "--image", "none", "--workers", "2", "-e", "WORD=a,b", "--", "sh", "-c", "echo $WORD; "+wait), ref+" created\n")
+			u.awaits(" | a,b\n", "logs", "job")
+			u.awaits("Running", "list")
+			u.start("rerun", "job").exits(cli.ExitError, "has not finished")
+
+			equal(t, u.run("suspend", ref), ref+" suspended\n")
+			equal(t, u.run("suspend", ref), ref+" unchanged\n")
+			u.awaits("kubectl train resume "+ref, "status", "job")
+			u.awaits("no logs: there are no pods", "logs", "job")
+			following := u.start("logs", "-f", "job")
+			equal(t, u.run("resume", "job"), ref+" resumed\n")
+			following.awaits(" | a,b\n")
+			open()
+			following.exits(0)
+			contains(t, u.run("status", string(kind.Framework)+"/job"), ref+" in ", "Succeeded after", "resumed", "+ succeeded")
+			u.start("suspend", "job").exits(cli.ExitError, "has finished")
+
+			u.start("rerun", "job", "-f").exits(0, ref+"-2 created", " | a,b\n")
+			equal(t, u.run("rerun", "job-2"), ref+"-3 created\n")
+			u.awaits("Succeeded", "status", "job-3")
+		})
+	}
+}
+
+func TestRerunShortensALongName(t *testing.T) {
+	u := newUser(t)
+	name := strings.Repeat("n", 63-len("-worker-0"))
+	u.typing(job(name, 1, "Never", "", "true")).run("run", "-")
+	equal(t, u.run("rerun", name), "tfjob/"+name[2:]+"-2 created\n")
+	u.start("rerun", name, "--name", name).exits(cli.ExitError, "already exists")
+}
+
+func TestLogsAreMergedInOrderAndCanBeNarrowed(t *testing.T) {
+	u := newUser(t)
+	// The workers take turns.
+	script := fmt.Sprintf("cd %s; touch 0; for n in $INDEX $((INDEX+2)); do until [ -e $n ]; do sleep 0.05; done; echo line $n; sleep 0.3; touch $((n+1)); done", t.TempDir())
+	u.typing(job("relay", 2, "Never", "", script)).run("run", "-")
+	equal(t, u.run("logs", "relay"), "worker-0 | line 0\nworker-1 | line 1\nworker-0 | line 2\nworker-1 | line 3\n")
+	equal(t, u.run("logs", "relay", "-f", "--tail", "1"), "worker-0 | line 2\nworker-1 | line 3\n")
+	equal(t, u.run("logs", "relay", "--role", "Worker", "--index", "1", "--prefix=false"), "line 1\nline 3\n")
+	if got := u.run("logs", "relay", "--timestamps"); !regexp.MustCompile(`^worker-0 \| \d{4}-\S+ line 0\n`).MatchString(got) {
+		t.Errorf("no timestamp in %q", got)
+	}
+	u.start("logs", "relay", "--role", "ps").exits(cli.ExitError, `no role "ps", only worker`)
+	u.start("logs", "relay", "--index", "2").exits(cli.ExitError, "the highest is 1")
+	u.start("logs", "relay", "--previous").exits(cli.ExitError, "no replica has restarted")
+}
+
+func TestLogsOfThePreviousRun(t *testing.T) {
+	for _, policy := range []string{"OnFailure", "ExitCode"} {
+		t.Run(policy, func(t *testing.T) {
+			u := newUser(t)
+			script := fmt.Sprintf("mkdir %s/ran 2>/dev/null && echo first && exit 130; echo second", t.TempDir())
+			u.typing(job("twice", 1, policy, "", script)).run("run", "-")
+			equal(t, u.run("logs", "twice"), "worker-0 | second\n")
+			equal(t, u.run("logs", "twice", "--previous"), "worker-0 | first\n")
+		})
+	}
+}
+
+func TestStatusExplainsAFailure(t *testing.T) {
+	u := newUser(t)
+	script := `[ $INDEX = 1 ] || exec sleep 600; printf 'loading\n\033]0;owned\007KeyError: 3\n'; exit 127`
+	run := u.typing(job("bad", 3, "OnFailure", "backoffLimit: 1", script)).start("run", "-").exits(cli.ExitFailed)
+	status := u.run("status", "bad")
+	contains(t, status, "Failed after", "backoffLimit of 1 is spent", "-X-", "0 of 1 restarts left", "worker-1 exited with code 127",
+		`| \x1b]0;owned\aKeyError: 3`, "The command was not found", "kubectl train rerun tfjob/bad -n ")
+	if all := run.String() + status + u.run("logs", "bad") + u.run("list", "-o", "wide"); strings.ContainsAny(all, "\x1b\a") {
+		t.Errorf("raw control characters in %q", all)
+	}
+}
+
+func TestListAndNames(t *testing.T) {
+	u := newUser(t)
+	u.start("list").exits(0, "No training jobs found in namespace")
+	contains(t, u.run("list", "-o", "json"), `"items": []`)
+	watch := u.start("list", "-w")
+	u.run("create", "pytorch", "twin", "--image", "none", "-f", "--", "true")
+	u.typing(job("twin, labels: {sweep: lr}", 1, "Never", "", "false")).start("run", "-").exits(cli.ExitFailed)
+
+	table := regexp.MustCompile(`^NAME +KIND +STATE +READY +RESTARTS +DURATION +AGE\ntwin +PyTorchJob +Succeeded +0/1 +0 .*\ntwin +TFJob +Failed .*\n$`)
+	if got := u.run("list"); !table.MatchString(got) {
+		t.Errorf("unexpected table:\n%s", got)
+	}
+	contains(t, u.run("list", "-A"), "NAMESPACE", u.flags[1])
+	equal(t, u.run("list", "-l", "sweep=lr", "-o", "jsonpath={.items[*].kind}"), "TFJob")
+	u.start("status", "twin").exits(cli.ExitError, "say which: tfjob/twin or pytorchjob/twin")
+	u.start("status", "mpijob/twin").exits(cli.ExitError, `has no MPIJob named "twin"`)
+	u.start("status", "pod/twin").exits(cli.ExitError, `"pod" is not a kind of training job`)
+
+	complete := func(words ...string) string {
+		return string(must(exec.Command("kubectl_complete-train", append(u.flags[:2:2], words...)...).Output()))
+	}
+	equal(t, complete("status", ""), "pytorchjob/twin\ntfjob/twin\n:4\n")
+	equal(t, complete("logs", "tf/"), "tf/twin\n:4\n")
+	equal(t, complete("logs", "tf/twin", "--role", ""), "worker\n:4\n")
+	equal(t, complete("suspend", ""), ":4\n")
+
+	u.deleteTFJob("twin")
+	watch.awaits("Deleted")
+	watch.interrupt()
+	watch.exits(cli.ExitInterrupted, "Succeeded", "Failed")
+	if got := strings.Count(watch.String(), "NAME"); got != 1 {
+		t.Errorf("%d headers in:\n%s", got, watch)
+	}
+}
+
+func TestCreateDryRun(t *testing.T) {
+	u := newUser(t)
+	text := u.run("create", "tf", "wide", "--image", "tf", "--chief", "--workers", "3", "--ps", "2", "--gpus", "1", "--stock-ps", "--dry-run", "-o", "yaml", "--", "python", "train.py")
+	contains(t, text, "apiVersion: kubeflow.org/v2\nkind: TFJob\n", "  ps:\n    replicas: 2\n", "tf.distribute.Server")
+	equal(t, u.typing(text).run("render", "-", "-o", `jsonpath={range .items[?(@.kind=="Pod")]}{.metadata.name}:{.spec.containers[0].resources.limits.*} {end}`),
+		"wide-chief-0:1 wide-ps-0: wide-ps-1: wide-worker-0:1 wide-worker-1:1 wide-worker-2:1 ")
+	equal(t, u.run("create", "pytorch", "p", "--image", "i", "--workers", "4", "--dry-run=server", "-o", "jsonpath={.spec.master.replicas}+{.spec.worker.replicas}"), "1+3")
+	equal(t, u.run("list", "-o", "name"), "")
+}
+
+func TestMistakesInTheCommandLine(t *testing.T) {
+	u := newUser(t)
+	for line, want := range map[string]string{
+		"stauts x":                              "Did you mean this?\n\tstatus",
+		"status":                                "status takes one job",
+		"list -o nope":                          "unable to match a printer",
+		"run --local -d x":                      "--local cannot be detached from",
+		"create tf x":                           "--image is required",
+		"create tf x --image i python":          "then -- before the command",
+		"create jax x --image i --ps 1":         "are for a TFJob",
+		"create jax X --image i":                "metadata.name",
+		"create jax x --image i --memory lots":  `--memory is "lots"`,
+		"create jax x --image i --workers 0":    "--workers must be at least 1",
+		"create jax x --image i --dry-run=true": "must be none, client or server",
+		"convert x --to v3":                     "the versions are v2, v1",
+	} {
+		u.start(strings.Fields(line)...).exits(cli.ExitError, want, "--help")
+	}
+}
+
+func TestHelpFitsEightyColumns(t *testing.T) {
+	u := newUser(t)
+	for _, command := range []string{"", "run", "create", "rerun", "suspend", "resume", "list", "status", "logs", "tensorboard", "validate", "convert", "render", "local up"} {
+		help := u.run(append(strings.Fields(command), "--help")...)
+		contains(t, help, "Examples:")
+		for line := range strings.SplitSeq(help, "\n") {
+			if len(line) > 80 {
+				t.Errorf("%s: %q is too long", command, line)
+			}
+		}
+	}
+}

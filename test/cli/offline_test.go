@@ -1,0 +1,84 @@
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/training-apiserver/training-apiserver/pkg/cli"
+	"github.com/training-apiserver/training-apiserver/pkg/cli/manifest"
+)
+
+// offline is a user with no server to reach.
+func offline(t *testing.T) user {
+	t.Parallel()
+	return user{T: t, flags: []string{"--kubeconfig", filepath.Join(t.TempDir(), "missing")}}
+}
+
+func TestAConvertedJobIsAcceptedAndRendersTheSamePods(t *testing.T) {
+	files := slices.DeleteFunc(append(must(filepath.Glob("testdata/*.yaml")), must(filepath.Glob("../../examples/*/*.yaml"))...),
+		func(file string) bool { return filepath.Base(file) == "kustomization.yaml" })
+	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
+	config.QPS = -1
+	client := must(dynamic.NewForConfig(config))
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			u := offline(t)
+			want := u.run("render", file)
+			contains(t, want, "kind: Pod", "kind: Service")
+			for _, version := range []string{"v2", "v1"} {
+				converted := u.run("convert", file, "--to", version)
+				equal(t, u.typing(converted).run("render", "-"), want)
+				equal(t, u.typing(converted).run("convert", "-", "--to", version), converted)
+				documents, _ := manifest.Parse(file, strings.NewReader(converted))
+				for _, document := range documents {
+					if document.JobKind() == nil {
+						continue
+					}
+					equal(t, document.APIVersion, "kubeflow.org/"+version)
+					var object unstructured.Unstructured
+					check(object.UnmarshalJSON(document.JSON))
+					resource := document.GroupVersionKind().GroupVersion().WithResource(document.JobKind().Resource())
+					options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict}
+					if _, err := client.Resource(resource).Namespace("converted").Create(t.Context(), &object, options); err != nil {
+						t.Errorf("%v\n%s", err, converted)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestConvertLeavesOtherKindsAlone(t *testing.T) {
+	u := offline(t)
+	const other = "# Odd, but mine.\nkind:   ConfigMap\napiVersion: v1\ndata:\n    b: 'yes'\n    a: >\n       folded\n"
+	got := u.typing(other+"---\n"+job("j", 1, "Never", "", "true")).run("convert", "-", "--to", "v1")
+	contains(t, got, other+"---\napiVersion: kubeflow.org/v1\n", "tfReplicaSpecs:")
+	u.start("convert", "testdata/mpijobs.yaml", "--to", "v1alpha1").exits(cli.ExitFailed, `testdata/mpijobs.yaml:1: MPIJob has no version "v1alpha1"`)
+}
+
+func TestValidateReportsEveryFile(t *testing.T) {
+	u := offline(t)
+	u.start("validate", "testdata").exits(0, "mpijob/ssh is valid", "configmap/script is not a training job", "tfjob-v1alpha1.yaml:6: warning: spec.tensorboard")
+	bad := strings.Replace(job("j", 1, "Sometimes", "", "true"), "replicas", "replcas", 1)
+	c := u.typing(bad).start("validate", "missing.yaml", "-", "testdata/mpijobs.yaml").exits(cli.ExitFailed,
+		"missing.yaml: cannot be read", `<stdin>:7: spec.worker.replcas: unknown field; did you mean "replicas"?`, "<stdin>:8: spec.worker.restartPolicy: Unsupported value")
+	equal(t, c.out.String(), "mpijob/ssh is valid\nmpijob/exec is valid\n")
+	u.typing("apiVersion: v1\nkind: Pod\n").start("validate", "-").exits(cli.ExitFailed, "found no training job")
+	for _, command := range []string{"convert", "render"} {
+		equal(t, u.typing(bad).start(command, "testdata", "-").exits(cli.ExitFailed, "<stdin>:7").out.String(), "")
+	}
+}
+
+func TestRender(t *testing.T) {
+	u := offline(t).typing(job("j", 2, "Never", "", "true"))
+	equal(t, u.run("render", "-", "-o", "name"), "service/j\npod/j-worker-0\npod/j-worker-1\n")
+	contains(t, u.run("render", "-", "-n", "team"), "namespace: team", `"worker":["j-worker-0.j:2222","j-worker-1.j:2222"]`)
+}

@@ -1,0 +1,73 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+)
+
+// onTerminal starts the plugin on a terminal of 80 columns. It returns what the terminal gets, and a wait for the end.
+func (u user) onTerminal(ctx context.Context, args ...string) (screen *buffer, wait func()) {
+	master := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
+	fd := int(master.Fd())
+	check(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
+	slave := must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(fd, unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+	process := exec.CommandContext(ctx, "kubectl-train", append(args, u.flags...)...)
+	process.Env = []string{"TERM=xterm", "KUBECONFIG=" + os.Getenv("KUBECONFIG")}
+	process.Stdin, process.Stdout, process.Stderr = strings.NewReader(u.stdin), slave, slave
+	check(process.Start())
+	check(slave.Close())
+	screen, read := &buffer{}, make(chan struct{})
+	go func() {
+		_, _ = io.Copy(screen, master)
+		close(read)
+	}()
+	return screen, func() {
+		_ = process.Wait()
+		<-read
+		check(master.Close())
+	}
+}
+
+func TestTerminal(t *testing.T) {
+	u := newUser(t)
+	const redraw, red = "A\x1b[J", "\x1b[31m"
+	watching, stop := context.WithCancel(t.Context())
+	list, listed := u.onTerminal(watching, "list", "-w")
+	wait, open := gate(t)
+	run, ran := u.typing(job("loud", 12, "Never", "", wait+`; printf '\033]0;owned\007\302\2332J %0200d\n' 0; exit 1`)).onTerminal(t.Context(), "run", "-")
+	await(t, run.String, "12 running")
+	open()
+	ran()
+	await(t, list.String, red+"Failed")
+	stop()
+	listed()
+	status, shown := u.onTerminal(t.Context(), "status", "loud")
+	shown()
+	message, shown := u.onTerminal(t.Context(), "status", "loud", "-o", "jsonpath={.status.failures[0].message}")
+	shown()
+
+	contains(t, list.String(), redraw)
+	contains(t, run.String(), redraw)
+	contains(t, status.String(), red+"Failed")
+	for _, screen := range []*buffer{run, status, message} {
+		contains(t, screen.String(), `\x1b]0;owned\a\u009b2J`)
+		if strings.ContainsAny(screen.String(), "\a\u009b") {
+			t.Errorf("raw control characters in %q", screen)
+		}
+	}
+	for line := range strings.SplitSeq(status.String(), "\r\n") {
+		if terminal.Columns(line) > 80 && !strings.Contains(line, "kubectl train") {
+			t.Errorf("%q is too wide", line)
+		}
+	}
+}
