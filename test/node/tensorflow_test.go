@@ -117,7 +117,7 @@ func TestTensorFlowCurveShowsInTensorBoard(t *testing.T) {
 	k := withScripts(t, "tensorflow")
 	k.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: work}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	train(t, k, example(t, "tensorflow/multiworker.yaml", `emptyDir: \{\}`, "persistentVolumeClaim: {claimName: work}"))
-	address := follow(t, k, "train", "tensorboard", "multiworker", "--logdir=/work/runs", "--port=0")(`http://(localhost|127\.0\.0\.1):\d+`)
+	address := follow(t, k, "train", "tensorboard", "multiworker", "--logdir=/work/runs")(`http://(localhost|127\.0\.0\.1):\d+`)
 	k.Patience = time.Minute
 	k.Eventually(func() error {
 		reply, err := http.Get(address + "/data/plugin/scalars/tags")
