@@ -28,7 +28,7 @@ rules:
   verbs: [get, list, watch, create, patch]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [list, create, patch]
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list, watch]
