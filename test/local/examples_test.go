@@ -27,7 +27,7 @@ func TestExamples(t *testing.T) {
 			"killed worker":    resumesAfterAKill,
 		},
 		"pytorch": {"ddp": learns("job.yaml", "master-0", "rank 0 saw 2 ranks"), "late master": waitsForALateMaster},
-		"mpi":     {"allreduce": learns("job.yaml", "launcher", "rank 1 saw 2 ranks on allreduce-worker-0, allreduce-worker-1")},
+		"mpi":     {"allreduce": learns("job.yaml", "launcher", "saw 2 ranks on allreduce-worker-0, allreduce-worker-1"), "two slots": fillsEverySlot},
 		"jax":     {"data parallel": learns("job.yaml", "worker-1", "process 1 saw 2 processes")},
 		"xgboost": {"boosted trees": learns("job.yaml", "master-0", "rank 0 saw 2 ranks")},
 	} {
@@ -42,7 +42,7 @@ func TestExamples(t *testing.T) {
 // inExampleFolder moves to a copy of the framework's examples, with the framework on PATH.
 func inExampleFolder(t *testing.T, framework string) *user {
 	u := newUser(t, shared)
-	u.patience = 4 * time.Minute
+	u.patience = 150 * time.Second
 	root, err := filepath.Abs("../..")
 	u.must(err)
 	files, err := filepath.Glob(filepath.Join(root, "examples", framework, "*.*"))
@@ -107,10 +107,18 @@ func resumesAfterAKill(u *user) {
 }
 
 func waitsForALateMaster(u *user) {
+	// Only at this level of detail does torchrun tell of its retries, but the training itself would crash.
+	u.must(os.WriteFile("ddp.py", []byte("import os; del os.environ['TORCH_DISTRIBUTED_DEBUG']\n"+u.read("ddp.py")), 0o600))
 	j := u.submit(u.edit(u.read("job.yaml"), "[torchrun,",
 		`[sh, -c, 'until [ $RANK = 1 -o -e go ]; do sleep 0.1; done; TORCH_CPP_LOG_LEVEL=INFO TORCH_DISTRIBUTED_DEBUG=DETAIL exec "$@"', sh, torchrun,`))
 	j.awaitOutput("worker-0", "will retry")
 	u.letGo()
 	same(u.t, "restarts", j.await(kubeflow.JobSucceeded).Restarts, 0)
 	contains(u.t, "the worker's output", j.output("worker-0"), "rank 1 saw 2 ranks")
+}
+
+func fillsEverySlot(u *user) {
+	j := u.submit(u.edit(u.read("job.yaml"), "\nspec:", "\nspec:\n  slotsPerWorker: 2"))
+	j.await(kubeflow.JobSucceeded)
+	contains(u.t, "the output", j.output("launcher"), "saw 4 ranks on allreduce-worker-0, allreduce-worker-1")
 }

@@ -169,8 +169,8 @@ func (j *job) fail(why string) {
 	for _, pod := range j.pods() {
 		j.t.Logf("%s is %s:\n%s", pod.Name, pod.Status.Phase, j.log(strings.TrimPrefix(pod.Name, j.name+"-"), corev1.PodLogOptions{TailLines: new(int64(30))}))
 	}
-	status, _ := yaml.Marshal(j.status())
-	j.t.Fatalf("%s\n%s", why, status)
+	status := j.status()
+	j.t.Fatalf("%s\nstate: %v\nwaiting: %+v", why, status.State(), status.Waiting)
 }
 
 func same[T comparable](t *testing.T, what string, got, want T) {

@@ -34,13 +34,19 @@ func (c *container) onlyAwaitsRanks() bool {
 		waitsForRanks.MatchString(strings.Join(slices.Concat(c.spec.Command, c.spec.Args), " "))
 }
 
-// mpiDefaults tells Open MPI 4 and 5 not to bind ranks to cores. Each worker takes
-// this machine for its own, so all would bind their first rank to the same one.
+// mpiDefaults readies Open MPI 4 and 5 for workers that each take this one machine for their own.
 func (c *container) mpiDefaults() []string {
 	if !c.hostsRanks() {
 		return nil
 	}
-	return []string{"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none"}
+	return []string{
+		// Every worker would bind its first rank to the same core,
+		"OMPI_MCA_hwloc_base_binding_policy=none", "PRTE_MCA_hwloc_default_binding_policy=none",
+		// and give it the same shared-memory file.
+		"OMPI_MCA_btl=^sm,vader",
+		// Collectives that group ranks by node hang when nodes share a host name.
+		"OMPI_MCA_coll=^han",
+	}
 }
 
 // environmentScript runs its argument as a shell command under the environment.
