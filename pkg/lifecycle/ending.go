@@ -28,6 +28,8 @@ const (
 type ending struct {
 	outcome outcome
 	at      time.Time
+	// undated is true if the pod gives no time, so that at is merely when we looked.
+	undated bool
 	code    *int32
 	reason  string
 	message string
@@ -36,7 +38,7 @@ type ending struct {
 func exited(state *corev1.ContainerStateTerminated, now time.Time) *ending {
 	e := &ending{outcome: failed, at: state.FinishedAt.Time, code: new(state.ExitCode), reason: state.Reason, message: state.Message}
 	if e.at.IsZero() {
-		e.at = now
+		e.at, e.undated = now, true
 	}
 	switch {
 	case state.ExitCode == 0:
@@ -141,7 +143,7 @@ func cutShort(pod *corev1.Pod, exit *ending, now time.Time) *ending {
 
 // deletedBefore reports whether a deleted pod was still at work when that was asked for.
 func deletedBefore(pod *corev1.Pod, exit *ending) bool {
-	if exit == nil {
+	if exit == nil || exit.undated {
 		return !isTerminal(pod)
 	}
 	asked := deletionTime(pod)
@@ -150,8 +152,10 @@ func deletedBefore(pod *corev1.Pod, exit *ending) bool {
 	}
 	// The kubelet ends a graceful deletion with one of its own, which overwrites the time. But it reports
 	// no more on a pod that has ended, so it has seen the deletion only if that came first.
-	seen := pod.Status.ObservedGeneration > 0 && pod.Status.ObservedGeneration == pod.Generation
-	return exit.at.After(asked) || seen && asked.Sub(exit.at) <= gracePeriod(pod)+5*slack
+	if observed := pod.Status.ObservedGeneration; observed > 0 {
+		return observed == pod.Generation && asked.Sub(exit.at) <= gracePeriod(pod)+5*slack
+	}
+	return exit.at.After(asked)
 }
 
 func deletionTime(pod *corev1.Pod) time.Time {

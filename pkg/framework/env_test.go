@@ -1,0 +1,178 @@
+package framework_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle/lifecycletest"
+)
+
+var (
+	job = lifecycletest.Job
+	tf  = kubeflow.TFJobKind
+	mpi = kubeflow.MPIJobKind
+)
+
+// find returns the rendered object of a type and name.
+func find[T framework.Object](t *testing.T, objects []framework.Object, name string) T {
+	t.Helper()
+	for _, object := range objects {
+		if found, ok := object.(T); ok && object.GetName() == name {
+			return found
+		}
+	}
+	t.Fatalf("there is no %T named %s", *new(T), name)
+	return *new(T)
+}
+
+// environment is what the first container's process would see.
+func environment(t *testing.T, objects []framework.Object, pod string) map[string]string {
+	t.Helper()
+	env := map[string]string{}
+	for _, v := range find[*corev1.Pod](t, objects, pod).Spec.Containers[0].Env {
+		for name, earlier := range env {
+			v.Value = strings.ReplaceAll(v.Value, "$("+name+")", earlier)
+		}
+		if from := v.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
+			v.Value = find[*corev1.ConfigMap](t, objects, from.ConfigMapKeyRef.Name).Data[from.ConfigMapKeyRef.Key]
+		} else if from != nil {
+			v.Value = "<" + from.FieldRef.FieldPath + ">"
+		}
+		env[v.Name] = v.Value
+	}
+	return env
+}
+
+func same(t *testing.T, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+func TestEnvironment(t *testing.T) {
+	const (
+		workers = "worker: {replicas: 2, POD}"
+		dynamic = "enableDynamicWorker: true, chief: {POD}, ps: {replicas: 2, POD}, " + workers
+		servers = `"ps":["j-ps-0.j:2222","j-ps-1.j:2222"]`
+		python  = "PYTHONUNBUFFERED=1 "
+		noGPU   = "K_MPI_JOB_ROLE=launcher NVIDIA_VISIBLE_DEVICES= NVIDIA_DRIVER_CAPABILITIES= "
+		openMPI = "OMPI_MCA_orte_default_hostfile=/etc/mpi/hostfile PRTE_MCA_prte_default_hostfile=/etc/mpi/hostfile "
+	)
+	for _, c := range []struct {
+		kind            *kubeflow.JobKind
+		spec, pod, want string
+	}{
+		{tf, "worker: {POD}", "worker-0", ""},
+		{tf, "evaluator: {POD}, ps: {replicas: 0, POD}, master: {template: {spec: {containers: [{name: x, ports: [{name: tfjob-port, containerPort: 3333}]}]}}}", "evaluator-0",
+			`TF_CONFIG={"cluster":{"evaluator":["j-evaluator-0.j:2222"],"master":["j-master-0.j:3333"]},"task":{"type":"evaluator","index":0},"environment":"cloud"}`},
+		{tf, "servicePerReplica: true, " + workers, "worker-1",
+			`TF_CONFIG={"cluster":{"worker":["j-worker-0.ns.svc:2222","j-worker-1.ns.svc:2222"]},"task":{"type":"worker","index":1},"environment":"cloud"}`},
+		{tf, dynamic, "worker-1", `TF_CONFIG={"cluster":{"worker":{"1":"j-worker-1.j:2222"},` + servers + `},"task":{"type":"worker","index":1}}`},
+		{tf, dynamic, "ps-1", `TF_CONFIG={"cluster":{"worker":{},` + servers + `},"task":{"type":"ps","index":1}}`},
+		{tf, dynamic, "chief-0", `TF_CONFIG={"cluster":{"chief":["j-chief-0.j:2222"],"worker":{},` + servers + `},"task":{"type":"chief","index":0}}`},
+		{kubeflow.PyTorchJobKind, `nprocPerNode: "4", master: {POD}, ` + workers, "worker-1", python +
+			"MASTER_ADDR=j-master-0.j PET_MASTER_ADDR=j-master-0.j MASTER_PORT=23456 PET_MASTER_PORT=23456 WORLD_SIZE=12 RANK=2 PET_NODE_RANK=2 PET_NPROC_PER_NODE=4 PET_NNODES=3"},
+		{kubeflow.PyTorchJobKind, workers, "worker-1", python + "PET_NPROC_PER_NODE=auto PET_NNODES=2"},
+		{kubeflow.PyTorchJobKind, "elasticPolicy: {minReplicas: 1, maxReplicas: 3, rdzvId: x, rdzvConf: [{key: a, value: b}, {key: c, value: d}], maxRestarts: 5, standalone: true}, " + workers, "worker-1", python +
+			"PET_NPROC_PER_NODE=auto PET_NNODES=1:3 PET_RDZV_ENDPOINT=j-worker-0:23456 PET_RDZV_BACKEND=c10d PET_RDZV_ID=x PET_RDZV_CONF=a=b,c=d PET_MAX_RESTARTS=5 PET_STANDALONE=1"},
+		{kubeflow.XGBoostJobKind, "master: {POD}, " + workers, "worker-0", python +
+			"MASTER_ADDR=j-master-0.j MASTER_PORT=9999 WORLD_SIZE=3 RANK=1 WORKER_PORT=9999 WORKER_ADDRS=j-worker-0.j,j-worker-1.j"},
+		{kubeflow.XGBoostJobKind, "master: {POD}", "master-0", python + "MASTER_ADDR=j-master-0 MASTER_PORT=9999 WORLD_SIZE=1 RANK=0"},
+		{kubeflow.JAXJobKind, workers, "worker-1", python + "COORDINATOR_ADDRESS=j-worker-0.j COORDINATOR_PORT=6666 NUM_PROCESSES=2 PROCESS_ID=1"},
+		{kubeflow.PaddleJobKind, workers, "worker-0", python + "PADDLE_JOB_ID=j PADDLE_NNODES=2 POD_IP_DUMMY=<status.podIP> PADDLE_MASTER=<status.podIP>:36543"},
+		{kubeflow.PaddleJobKind, "master: {replicas: 2, POD}, " + workers, "master-1", python + "PADDLE_JOB_ID=j PADDLE_NNODES=4 PADDLE_MASTER=j-master-0.j:36543 PADDLE_SERVER_NUM=1"},
+		{kubeflow.PaddleJobKind, "master: {POD}, " + workers, "worker-0", python + "PADDLE_JOB_ID=j PADDLE_NNODES=3 PADDLE_MASTER=j-master-0.j:36543 PADDLE_TRAINER_NUM=1"},
+		{mpi, "launcher: {POD}, " + workers, "worker-0", "K_MPI_JOB_ROLE=worker"},
+		{mpi, "slotsPerWorker: 8, launcher: {POD}, " + workers, "launcher", noGPU + openMPI +
+			"OMPI_MCA_orte_keep_fqdn_hostnames=true PRTE_MCA_prte_keep_fqdn_hostnames=true OMPI_MCA_orte_set_default_slots=8 PRTE_MCA_prte_set_default_slots=8 " +
+			"OMPI_MCA_plm_rsh_args=-o~ConnectionAttempts=10 PRTE_MCA_plm_ssh_args=-o~ConnectionAttempts=10"},
+		{mpi, "launchMethod: Exec, launcher: {POD}, " + workers, "launcher", noGPU + openMPI +
+			"OMPI_MCA_plm_rsh_agent=/etc/mpi/kubexec.sh PRTE_MCA_plm_ssh_agent=/etc/mpi/kubexec.sh OMPI_MCA_plm_rsh_no_tree_spawn=1 PRTE_MCA_plm_ssh_no_tree_spawn=1 " +
+			"I_MPI_HYDRA_BOOTSTRAP=rsh I_MPI_HYDRA_BOOTSTRAP_EXEC=/etc/mpi/kubexec.sh"},
+		{mpi, "mpiImplementation: Intel, runLauncherAsWorker: true, launcher: {POD}, " + workers, "launcher",
+			"K_MPI_JOB_ROLE=launcher I_MPI_HYDRA_HOST_FILE=/etc/mpi/hostfile I_MPI_PERHOST=1 I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=-o~ConnectionAttempts=10"},
+		{mpi, "mpiImplementation: MPICH, launcher: {POD}, " + workers, "launcher", noGPU + "HYDRA_HOST_FILE=/etc/mpi/hostfile HYDRA_LAUNCH_EXTRA_ARGS=-o~ConnectionAttempts=10"},
+	} {
+		t.Run(c.kind.Name+" "+c.pod, func(t *testing.T) {
+			want := map[string]string{}
+			for entry := range strings.FieldsSeq(c.want) {
+				name, value, _ := strings.Cut(entry, "=")
+				want[name] = strings.ReplaceAll(value, "~", " ")
+			}
+			same(t, environment(t, framework.Render(job(c.kind, c.spec), framework.Site{}), "j-"+c.pod), want)
+		})
+	}
+}
+
+func TestASiteMayGiveTheAddresses(t *testing.T) {
+	site := framework.Site{Address: func(_ kubeflow.RoleName, index int) (string, int32) { return "127.0.0.1", 4000 + int32(index) }}
+	objects := framework.Render(job(tf, "worker: {replicas: 2, POD}"), site)
+	same(t, len(objects), 2)
+	same(t, strings.Contains(environment(t, objects, "j-worker-0")["TF_CONFIG"], `["127.0.0.1:4000","127.0.0.1:4001"]`), true)
+}
+
+func TestAPodDoesNotGrowWithItsJob(t *testing.T) {
+	for _, kind := range kubeflow.Kinds {
+		size := func(workers int) int {
+			j := job(kind, lifecycletest.Roles(kind, workers, "POD"))
+			return framework.New(j, framework.Site{}).Pod(framework.Replica{Role: kubeflow.Worker}).Size()
+		}
+		if small, large := size(100), size(4000); large > small+8 {
+			t.Errorf("a pod of a %s grows from %d bytes to %d", kind.Name, small, large)
+		}
+	}
+}
+
+// mostWorkers finds the largest job that Check accepts.
+func mostWorkers(kind *kubeflow.JobKind, name string) *kubeflow.Job {
+	j := job(kind, lifecycletest.Roles(kind, 1, "POD"))
+	j.Name = name
+	replicas := j.Spec.Role(kubeflow.Worker).Replicas
+	for step := int32(1 << 13); step > 0; step /= 2 {
+		if *replicas += step; *replicas > 9999 || len(framework.Check(j)) > 0 {
+			*replicas -= step
+		}
+	}
+	return j
+}
+
+func TestTheLargestJobThatIsAcceptedCanStart(t *testing.T) {
+	for variable, kind := range map[string]*kubeflow.JobKind{"TF_CONFIG": tf, "WORKER_ADDRS": kubeflow.XGBoostJobKind} {
+		j := mostWorkers(kind, "job")
+		workers := j.Spec.Role(kubeflow.Worker)
+		value := func(site framework.Site) string {
+			return environment(t, framework.Render(j, site), j.PodName(kubeflow.Worker, workers.Count()-1))[variable]
+		}
+		const linuxLimit = 128 << 10
+		if size := len(variable+"=\x00") + len(value(framework.Site{})); size > linuxLimit || size < linuxLimit-32 {
+			t.Errorf("%s takes %d bytes at the limit", variable, size)
+		}
+		if suffixed := value(framework.Site{Service: framework.UniqueName(j)}); len(suffixed) > 131061 || kind == tf && !json.Valid([]byte(suffixed)) {
+			t.Errorf("%s takes %d bytes when the Service has a suffix", variable, len(suffixed))
+		}
+		*workers.Replicas++
+		if got := fmt.Sprint(framework.Check(j)); !strings.Contains(got, "spec.worker.replicas") || !strings.Contains(got, variable) {
+			t.Errorf("one more worker gives %q", got)
+		}
+	}
+}
+
+func TestTheTemplatesOwnVariables(t *testing.T) {
+	j := job(kubeflow.JAXJobKind, `worker: {template: {spec: {containers: [{name: jax, env: [
+		{name: PROCESS_ID, value: "9"}, {name: PYTHONUNBUFFERED, value: "0"}]}, {name: proxy}]}}}`)
+	same(t, framework.Warnings(j), []string{"spec.worker.template.spec.containers[0].env[0]: PROCESS_ID is set by the controller, so this value is not used"})
+	objects := framework.Render(j, framework.Site{})
+	env := environment(t, objects, "j-worker-0")
+	same(t, env["PROCESS_ID"]+env["PYTHONUNBUFFERED"], "00")
+	for _, container := range find[*corev1.Pod](t, objects, "j-worker-0").Spec.Containers {
+		same(t, len(container.Env), len(env))
+	}
+}

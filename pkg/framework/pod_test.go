@@ -1,0 +1,120 @@
+package framework_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle/lifecycletest"
+)
+
+func TestPod(t *testing.T) {
+	j := job(tf, `worker: {restartPolicy: Always, template: {
+		metadata: {labels: {team: vision}, annotations: {mesh: "off"}, finalizers: [example.com/keep]},
+		spec: {hostNetwork: true, containers: [{name: proxy}, {name: tensorflow}]}}}`)
+	before := j.DeepCopy()
+	var want corev1.Pod
+	if err := yaml.UnmarshalStrict([]byte(`
+apiVersion: v1
+kind: Pod
+metadata:
+  name: j-worker-0
+  namespace: ns
+  labels:
+    team: vision
+    training.kubeflow.org/operator-name: tfjob-controller
+    training.kubeflow.org/job-name: j
+    training.kubeflow.org/job-role: master
+    training.kubeflow.org/replica-type: worker
+    training.kubeflow.org/replica-index: "0"
+    training.kubeflow.org/attempt: "2"
+  annotations: {mesh: "off", training.kubeflow.org/job-uid: job-uid, training.kubeflow.org/serial: "3"}
+  finalizers: [example.com/keep, training.kubeflow.org/exit-tracking]
+  ownerReferences: [{apiVersion: kubeflow.org/v2, kind: TFJob, name: j, uid: job-uid, controller: true, blockOwnerDeletion: true}]
+spec:
+  restartPolicy: OnFailure
+  hostNetwork: true
+  hostname: j-worker-0
+  subdomain: j-1
+  dnsPolicy: ClusterFirstWithHostNet
+  dnsConfig: {searches: [j-1.ns.svc.example.test]}
+  containers:
+  - {name: proxy, terminationMessagePolicy: FallbackToLogsOnError}
+  - {name: tensorflow, terminationMessagePolicy: FallbackToLogsOnError, ports: [{name: tfjob-port, containerPort: 2222}]}
+`), &want); err != nil {
+		t.Fatal(err)
+	}
+	site := framework.Site{Service: "j-1", ClusterDomain: "example.test"}
+	same(t, framework.New(j, site).Pod(framework.Replica{Role: kubeflow.Worker, Attempt: 2, Serial: 3}), &want)
+	same(t, j, before)
+}
+
+func TestEveryPodTellsItsReplica(t *testing.T) {
+	for _, kind := range kubeflow.Kinds {
+		j := job(kind, lifecycletest.Roles(kind, 12, "POD"))
+		j.Spec.RunLauncherAsWorker = kind == mpi
+		for _, role := range j.Spec.Roles {
+			want := framework.Replica{Role: role.Name, Index: role.Count() - 1, Attempt: 4, Serial: 2}
+			got, ok := framework.ReplicaOf(j, framework.New(j, framework.Site{}).Pod(want))
+			same(t, []any{got, ok}, []any{want, true})
+		}
+		for _, name := range []string{"j", "j-worker", "j-worker-x", "j-worker--1", "j-nobody-0", "k-worker-0", "j-launcher-abcde"} {
+			if _, ok := framework.ReplicaOf(j, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}); ok {
+				t.Errorf("%s passes for a replica of a %s", name, kind.Name)
+			}
+		}
+	}
+}
+
+func TestOnlyTheRolesUnderARuleGiveUpRetriesInPlace(t *testing.T) {
+	objects := framework.Render(job(tf, lifecycletest.Roles(tf, 1, "POD, restartPolicy: OnFailure")+
+		", runPolicy: {failureRules: [{roles: [worker], reasons: [OOMKilled], action: Fail}]}"), framework.Site{})
+	same(t, find[*corev1.Pod](t, objects, "j-worker-0").Spec.RestartPolicy, corev1.RestartPolicyNever)
+	same(t, find[*corev1.Pod](t, objects, "j-chief-0").Spec.RestartPolicy, corev1.RestartPolicyOnFailure)
+}
+
+func TestServices(t *testing.T) {
+	labels := map[string]string{kubeflow.OperatorNameLabel: "tfjob-controller", kubeflow.JobNameLabel: "j"}
+	want := corev1.ServiceSpec{ClusterIP: "None", PublishNotReadyAddresses: true, Selector: labels}
+	same(t, find[*corev1.Service](t, framework.Render(job(tf, "worker: {POD}"), framework.Site{}), "j").Spec, want)
+
+	objects := framework.Render(job(tf, "servicePerReplica: true, worker: {replicas: 2, POD}"), framework.Site{})
+	labels[kubeflow.ReplicaTypeLabel], labels[kubeflow.ReplicaIndexLabel] = "worker", "1"
+	want.Ports = []corev1.ServicePort{{Name: "tfjob-port", Port: 2222}}
+	same(t, find[*corev1.Service](t, objects, "j-worker-1").Spec, want)
+	same(t, len(objects), 4)
+}
+
+func TestPodGroups(t *testing.T) {
+	const roles = `
+		launcher: {template: {spec: {containers: [{name: a, resources: {requests: {cpu: 1}}}]}}},
+		worker: {replicas: 3, template: {spec: {priorityClassName: high, containers: [{name: a, resources: {requests: {cpu: 2}, limits: {cpu: 4, example.com/gpu: 1}}}]}}}`
+	for name, c := range map[string]struct{ scheduler, spec, want string }{
+		"without a launcher that waits": {"volcano", "", `{minMember: 3, minResources: {cpu: "6", example.com/gpu: "3"}, priorityClassName: high}`},
+		"with one that does not":        {"plugins", "launcherCreationPolicy: AtStartup,", `{minMember: 4, minResources: {cpu: "7", example.com/gpu: "3"}}`},
+		"highest priority first": {"plugins", "launcherCreationPolicy: AtStartup, runPolicy: {schedulingPolicy: {minAvailable: 2, scheduleTimeoutSeconds: 9}},",
+			`{minMember: 2, minResources: {cpu: "4", example.com/gpu: "2"}, scheduleTimeoutSeconds: 9}`},
+		"as the job says": {"volcano", "runPolicy: {schedulingPolicy: {minAvailable: 4, queue: q, priorityClass: low, minResources: {cpu: 1}}},",
+			`{minMember: 3, minResources: {cpu: "1"}, queue: q, priorityClassName: low}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			site := framework.Site{GangScheduler: c.scheduler, Priority: func(class string) int32 { return int32(len(class)) }}
+			objects := framework.Render(job(mpi, c.spec+roles), site)
+			var want map[string]any
+			if err := yaml.Unmarshal([]byte(c.want), &want); err != nil {
+				t.Fatal(err)
+			}
+			gotText, _ := yaml.Marshal(find[*unstructured.Unstructured](t, objects, "j").Object["spec"])
+			wantText, _ := yaml.Marshal(want)
+			same(t, string(gotText), string(wantText))
+			pod := find[*corev1.Pod](t, objects, "j-worker-0")
+			same(t, pod.Spec.SchedulerName, c.scheduler)
+			same(t, pod.Annotations["scheduling.k8s.io/group-name"]+pod.Labels["scheduling.x-k8s.io/pod-group"], "j")
+		})
+	}
+}
