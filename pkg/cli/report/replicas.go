@@ -4,13 +4,13 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 )
 
 // State is what a replica is doing. The later a state is listed, the more it needs attention.
@@ -60,12 +60,13 @@ type Replica struct {
 // Replicas lists the members of a role, by index.
 func (s Snapshot) Replicas(role *kubeflow.Role) []Replica {
 	replicas := make([]Replica, role.Count())
-	succeeded := parseIndexes(s.Job.Status.Roles[role.Name].SucceededIndexes, len(replicas))
 	for i := range replicas {
 		name := s.Job.PodName(role.Name, i)
-		replicas[i] = Replica{Role: role.Name, Index: i, Pod: s.Pods[name], State: Succeeded}
-		if !succeeded[i] {
-			replicas[i].State = s.stateOf(name)
+		replicas[i] = Replica{Role: role.Name, Index: i, Pod: s.Pods[name], State: s.stateOf(name)}
+	}
+	for i := range lifecycle.EachIndex(s.Job.Status.Roles[role.Name].SucceededIndexes) {
+		if i < len(replicas) {
+			replicas[i].State = Succeeded
 		}
 	}
 	return replicas
@@ -143,34 +144,4 @@ func WhyWaiting(pod *corev1.Pod) (reason, message string) {
 // ShortName is a pod's name without its job's.
 func ShortName(job *kubeflow.Job, pod string) string {
 	return strings.TrimPrefix(pod, job.Name+"-")
-}
-
-// parseIndexes marks the indexes below count in text such as "0,4-5".
-func parseIndexes(text string, count int) []bool {
-	marked := make([]bool, count)
-	for span := range strings.SplitSeq(text, ",") {
-		from, to, _ := strings.Cut(span, "-")
-		first, err := strconv.Atoi(from)
-		last, _ := strconv.Atoi(cmp.Or(to, from))
-		for i := first; err == nil && i <= last && i < count; i++ {
-			marked[i] = true
-		}
-	}
-	return marked
-}
-
-// formatIndexes is the inverse of parseIndexes, for indexes in rising order.
-func formatIndexes(indexes []int) string {
-	var spans []string
-	for start, i := 0, 0; i < len(indexes); i++ {
-		if i+1 < len(indexes) && indexes[i+1] == indexes[i]+1 {
-			continue
-		}
-		span := strconv.Itoa(indexes[start])
-		if i > start {
-			span += "-" + strconv.Itoa(indexes[i])
-		}
-		spans, start = append(spans, span), i+1
-	}
-	return strings.Join(spans, ",")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/training-apiserver/training-apiserver/pkg/cli/terminal"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 )
 
 const (
@@ -96,7 +97,7 @@ func counts(replicas []Replica) string {
 
 // exceptions lists by cause the replicas that wait and, where the map is too long to count along, those that failed.
 func exceptions(replicas []Replica) []string {
-	causes := map[string][]int{}
+	causes := map[string]*lifecycle.IndexList{}
 	for _, replica := range replicas {
 		cause := looks[replica.State].name
 		switch {
@@ -108,11 +109,14 @@ func exceptions(replicas []Replica) []string {
 		case replica.State < Waiting, len(replicas) <= marksInGroup:
 			continue
 		}
-		causes[cause] = append(causes[cause], replica.Index)
+		if causes[cause] == nil {
+			causes[cause] = &lifecycle.IndexList{}
+		}
+		causes[cause].Add(replica.Index)
 	}
 	var lines []string
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
-		lines = append(lines, cause+": "+formatIndexes(causes[cause]))
+		lines = append(lines, cause+": "+causes[cause].String())
 	}
 	return lines
 }

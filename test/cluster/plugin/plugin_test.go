@@ -1,0 +1,151 @@
+//go:build cluster
+
+// Package plugin_test holds what the plugin does only on a cluster.
+package plugin_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/training-apiserver/training-apiserver/test/harness"
+)
+
+const withVolumes = `
+apiVersion: kubeflow.org/v2
+kind: PyTorchJob
+metadata: {name: bert}
+spec:
+  master:
+    template:
+      spec:
+        imagePullSecrets: [{name: registry}]
+        containers:
+          - image: bert:1
+            env: [{name: BUCKET_KEY, value: k}]
+            resources: {limits: {nvidia.com/gpu: 8}}
+            volumeMounts: [{name: runs, mountPath: /runs}]
+        volumes:
+          - {name: runs, persistentVolumeClaim: {claimName: runs}}
+          - {name: unmounted, emptyDir: {}}
+`
+
+const withLegacyField = `
+apiVersion: kubeflow.org/v1alpha1
+kind: TFJob
+metadata: {name: old}
+spec:
+  tfImage: tensorflow:1.15
+  tensorboard:
+    logDir: /logs/$(x)
+    serviceType: NodePort
+    volumes: [{name: logs, persistentVolumeClaim: {claimName: logs}}]
+    volumeMounts: [{name: logs, mountPath: /logs}]
+  replicaSpecs:
+    - template: {spec: {containers: [{name: tensorflow, image: "train:1"}]}}
+`
+
+const (
+	board   = "--selector=app.kubernetes.io/name=tensorboard"
+	podSpec = `jsonpath={range .items[*].spec}{.containers[0].image} {.containers[0].command[1]} {.volumes[0].name} {.containers[0].resources}{end}`
+)
+
+func equal(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func awaitOutput(k harness.Kubectl, want string, args ...string) {
+	k.Eventually(func() error {
+		if got := k.Try(args...); got.Err != nil || got.Stdout != want {
+			return fmt.Errorf("got %+v, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+// as returns a user who has only the rights given, each as "VERBS RESOURCES".
+func as(k harness.Kubectl, rights ...string) harness.Kubectl {
+	user := k.With("--as=ada")
+	for i, right := range rights {
+		verbs, resources, _ := strings.Cut(right, " ")
+		name := fmt.Sprint("right-", i)
+		k.Run("create", "role", name, "--verb="+verbs, "--resource="+resources)
+		k.Run("create", "rolebinding", name, "--role="+name, "--user=ada")
+	}
+	return user
+}
+
+func TestTensorBoardStandsBesideAJobAndGoesWithIt(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	k.Apply(withVolumes)
+	// She may not change the job, so the command cannot.
+	user := as(k, "get pytorchjobs", "create,patch deployments,services")
+	user.Eventually(func() error { return user.Try("train", "tensorboard", "bert", "--logdir=/runs/a", "--detach").Err })
+	awaitOutput(k, "bert:1 --logdir=/runs/a runs {}", "get", "pods", board, "-o", podSpec)
+	equal(t, k.Run("get", "deployments,services", board, "-o", "jsonpath={.items[*].metadata.ownerReferences[*].kind}"), "PyTorchJob PyTorchJob")
+	equal(t, k.Run("get", "deployments", board, "-o", "jsonpath={.items[*].spec.template.spec['imagePullSecrets','volumes'][*].name} {..env[*].name}"), "registry runs BUCKET_KEY")
+	awaitOutput(k, "pod/bert-master-0", "get", "pods", "--selector=training.kubeflow.org/job-name=bert", "-o", "name")
+
+	again := k.Try("train", "tensorboard", "bert", "--logdir=/tmp/a", "--image=other", "--detach")
+	harness.Must(t, again.Err)
+	harness.Must(t, harness.Contains(again.Stderr, "/tmp/a is on no volume that pods share"))
+	awaitOutput(k, "other --logdir=/tmp/a runs {}", "get", "pods", board, "-o", podSpec)
+
+	k.Run("delete", "pytorchjob/bert")
+	awaitOutput(k, "", "get", "deployments,services,pods", "-o", "name")
+}
+
+func TestTensorBoardTakesTheSettingsOfV1Alpha1(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	k.Apply(withLegacyField)
+	k.Run("train", "tensorboard", "old", "--detach")
+	awaitOutput(k, "tensorflow:1.15 --logdir=/logs/$$(x) logs {}", "get", "pods", board, "-o", podSpec)
+	equal(t, k.Run("get", "services", board, "-o", "jsonpath={.items[*].spec.type} {..ports[0].port} {..ports[0].targetPort}"), "NodePort 80 6006")
+	k.Run("train", "tensorboard", "old", "--delete")
+	awaitOutput(k, "", "get", "deployments,services", board, "-o", "name")
+	harness.Must(t, k.Try("train", "tensorboard", "old", "--delete").Refused("has no TensorBoard"))
+}
+
+func TestRunAppliesOtherKindsAndFollowsToTheEnd(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	file := func(value string) harness.Kubectl {
+		return k.In(harness.TFJob("v2", "mnist") + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: script}, data: {v: " + value + "}}")
+	}
+	ended := make(chan harness.Result, 1)
+	go func() { ended <- file("first").Try("train", "run", "-") }()
+	k.Await("pods", harness.Names, "mnist-worker-0 mnist-worker-1")
+	harness.Must(t, file("second").Try("train", "run", "-").Refused("tfjob/mnist already exists"))
+	equal(t, k.Get("configmap/script", "{.data.v}"), "first")
+	k.Succeed("mnist-worker-0")
+	k.Succeed("mnist-worker-1")
+	result := <-ended
+	harness.Must(t, result.Err)
+	harness.Must(t, harness.Contains(result.Stderr, "configmap/script applied", "Succeeded"))
+}
+
+func TestTheHostsComplaintGetsItsLine(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t).In(strings.Replace(withVolumes, "{name: runs, mountPath", "{name: nothing, mountPath", 1))
+	harness.Must(t, k.Try("train", "run", "-").Refused("<stdin>:14: spec.master.template.spec.containers[0].volumeMounts[0].name"))
+}
+
+func TestOnlyOwnedPodsAreShownAndOnlyWithTheUsersRights(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	k.Run("run", "mnist-worker-0", "--image=other", "--labels=training.kubeflow.org/job-name=mnist,training.kubeflow.org/operator-name=tfjob-controller")
+	k.Succeed("mnist-worker-0")
+	k.Apply(harness.TFJob("v2", "mnist"))
+	k.Await("tfjob/mnist", "{.status.waiting.reason}", "NameTaken")
+	harness.Must(t, harness.Contains(k.Run("train", "status", "mnist"), "2 waiting", "waiting (no pod yet): 0", "give the job another"))
+
+	user := as(k, "get,list tfjobs")
+	user.Eventually(func() error { return harness.Contains(user.Try("train", "status", "mnist").Stdout, "2 unknown") })
+	harness.Must(t, harness.Contains(user.Run("train", "list"), "mnist"))
+	harness.Must(t, user.Try("train", "logs", "mnist").Refused(`cannot list resource "pods"`))
+}
