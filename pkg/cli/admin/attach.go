@@ -26,7 +26,7 @@ func (d *dependent) keyOf(owner metav1.OwnerReference) ownerKey {
 
 // heirs maps each job in the store, and each job that one was imported from, to the job in the store.
 func (c *cluster) heirs(ctx context.Context) (map[ownerKey]savedJob, error) {
-	objects, err := c.listJobs(ctx, ourResources())
+	objects, err := c.listJobs(ctx, ourResources()...)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func (c *cluster) backup(ctx context.Context, path string, overwrite bool) error
 	} else if err == nil && !overwrite {
 		return fmt.Errorf("%s exists: choose another name, or add --overwrite", path)
 	}
-	jobs, err := c.listJobs(ctx, ourResources())
+	jobs, err := c.listJobs(ctx, ourResources()...)
 	if err != nil {
 		return fmt.Errorf("%w\nA backup needs the job API, and the right to list jobs in every namespace", err)
 	}
@@ -60,7 +60,7 @@ func ourResources() []schema.GroupVersionResource {
 }
 
 // listJobs reads jobs as the server sends them, so that a field which this program does not know is kept.
-func (c *cluster) listJobs(ctx context.Context, resources []schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
+func (c *cluster) listJobs(ctx context.Context, resources ...schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
 	var jobs []*unstructured.Unstructured
 	for _, resource := range resources {
 		err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

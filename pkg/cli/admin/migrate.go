@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -163,9 +164,14 @@ func (m *migration) openBackup(path string) (err error) {
 
 // collect brings the backup, in memory, up to date with the CRDs' jobs.
 func (m *migration) collect(ctx context.Context) error {
-	live, err := m.listJobs(ctx, m.group.jobCRDs)
-	if err != nil {
-		return err
+	var live []*unstructured.Unstructured
+	for _, resource := range m.group.jobCRDs {
+		jobs, err := m.listJobs(ctx, resource)
+		// A CRD that an earlier run deleted stops serving before it is gone.
+		if err != nil && (!m.freeze.committed || !apierrors.IsNotFound(err)) {
+			return err
+		}
+		live = append(live, jobs...)
 	}
 	if !m.freeze.committed {
 		// A file from another run is replaced only if that loses nothing.

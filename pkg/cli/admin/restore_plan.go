@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,14 +56,14 @@ func planRestore(jobs []savedJob, stored map[ownerKey]savedJob, found []*depende
 		case len(own) == 0 && !job.Spec.Suspended():
 			plan.rerun = append(plan.rerun, key.name)
 		case len(own) > 0:
-			if why := catchUp(job.Job, own, queuedByKueue(job.Job, owned[key])); why != "" {
+			if why := whyStopped(job.Job, owned[key]); why != "" {
 				plan.stopped = append(plan.stopped, fmt.Sprintf("%s: %s", job, why))
 			}
 		}
 		delete(owned, key)
 		plan.jobs = append(plan.jobs, job)
 	}
-	for key := range maps.Keys(owned) {
+	for key := range owned {
 		if _, ok := stored[key]; !ok && len(podsAmong(owned[key])) > 0 {
 			plan.strays = append(plan.strays, fmt.Sprintf("%s (%s)", key.name, count(len(podsAmong(owned[key])), "pod")))
 		}
@@ -73,25 +72,20 @@ func planRestore(jobs []savedJob, stored map[ownerKey]savedJob, found []*depende
 	return plan
 }
 
-// catchUp brings an unfinished job to the attempt that its pods are in, and says why some will be stopped all the same.
-func catchUp(job *kubeflow.Job, own []*dependent, queued bool) (why string) {
-	for _, pod := range own {
-		replica, ok := framework.ReplicaOf(job, &corev1.Pod{ObjectMeta: pod.ObjectMeta})
-		if !ok {
-			continue
-		}
-		job.Status.Attempt = max(job.Status.Attempt, replica.Attempt)
-		if replica.Index >= job.Spec.Role(replica.Role).Count() {
-			why = "it had fewer replicas at the time of the backup"
-		}
-	}
+// whyStopped says why the restored job would not keep all of these pods, or nothing.
+func whyStopped(job *kubeflow.Job, owned []*dependent) string {
 	switch {
 	case job.Spec.Suspended():
 		return "it was suspended at the time of the backup"
-	case queued:
+	case queuedByKueue(job, owned):
 		return "Kueue suspends every new job until it has admitted it"
+	case slices.ContainsFunc(podsAmong(owned), func(pod *dependent) bool {
+		replica, ok := framework.ReplicaOf(job, &corev1.Pod{ObjectMeta: pod.ObjectMeta})
+		return ok && replica.Index >= job.Spec.Role(replica.Role).Count()
+	}):
+		return "it had fewer replicas at the time of the backup"
 	}
-	return why
+	return ""
 }
 
 func (c *cluster) announce(plan restorePlan) {

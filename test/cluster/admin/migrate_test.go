@@ -1,0 +1,143 @@
+//go:build cluster
+
+package admin_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/training-apiserver/training-apiserver/test/harness"
+)
+
+const (
+	oldWorkers = `{tfReplicaSpecs: {Worker: {replicas: 2, template: {spec: {containers: [{name: tensorflow, image: "train:1"}]}}}}}`
+	running    = `{"startTime": "2026-01-01T10:00:00Z", "replicaStatuses": {"Worker": {"active": 2}}, "conditions": [
+		{"type": "Created", "status": "True", "reason": "TFJobCreated", "lastTransitionTime": "2026-01-01T10:00:00Z"},
+		{"type": "Running", "status": "True", "reason": "TFJobRunning", "lastTransitionTime": "2026-01-01T10:01:00Z"}]}`
+	failed = `{"startTime": "2026-01-01T10:00:00Z", "completionTime": "2026-01-01T11:00:00Z", "replicaStatuses": {"Worker": {"failed": 1}}, "conditions": [
+		{"type": "Created", "status": "True", "reason": "TFJobCreated", "lastTransitionTime": "2026-01-01T10:00:00Z"},
+		{"type": "Failed", "status": "True", "reason": "TFJobFailed", "message": "a worker failed", "lastTransitionTime": "2026-01-01T11:00:00Z"}]}`
+
+	// oldOperator has no node to run on. Its webhook fails closed, as the real one does once it is stopped.
+	oldOperator = `
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: operator}, spec: {selector: {matchLabels: {app: operator}},
+  template: {metadata: {labels: {app: operator}}, spec: {containers: [{name: manager, image: "example.com/kubeflow/training-operator:v1.9.4"}]}}}}`
+	oldWebhook = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: validator.training-operator.kubeflow.org}
+webhooks:
+- name: validator.tfjob.training-operator.kubeflow.org
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {service: {namespace: $NAMESPACE, name: absent}}
+  rules: [{apiGroups: [kubeflow.org], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [tfjobs]}]`
+)
+
+// oldJob makes a TFJob under the CRD. metadata is more of its metadata.
+func oldJob(k harness.Kubectl, name, metadata, spec, status string) {
+	k.Apply(fmt.Sprintf(`{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: %s, %s}, spec: %s}`, name, metadata, spec))
+	k.Run("patch", "tfjob/"+name, "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`)
+}
+
+// oldReplicas makes the pods and Services that training-operator would, and a volume claim as a user might.
+func oldReplicas(k harness.Kubectl, job string) {
+	reference := fmt.Sprintf(`apiVersion: kubeflow.org/v1, kind: TFJob, name: %s, uid: %s`, job, k.Get("tfjob/"+job, uid))
+	k.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: checkpoints, ownerReferences: [{%s}]},
+		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, reference))
+	for index := range 2 {
+		labels := fmt.Sprintf(`{training.kubeflow.org/operator-name: tfjob-controller, training.kubeflow.org/job-name: %s,
+			training.kubeflow.org/replica-type: worker, training.kubeflow.org/replica-index: "%d"}`, job, index)
+		name := fmt.Sprintf("%s-worker-%d", job, index)
+		metadata := fmt.Sprintf(`{name: %s, labels: %s, ownerReferences: [{%s, controller: true, blockOwnerDeletion: true}]}`, name, labels, reference)
+		k.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: %s, spec: {restartPolicy: Never, containers: [{name: tensorflow, image: "train:1"}]}}`, metadata))
+		k.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: %s, spec: {clusterIP: None, selector: %s, ports: [{name: tfjob-port, port: 2222}]}}`, metadata, labels))
+		start(k, name)
+	}
+}
+
+func TestMigrateNamesWhatItCannotCarry(t *testing.T) {
+	k := harness.New(t)
+	t.Chdir(t.TempDir())
+	addCRD(t, k, "TFJob", "v1")
+	addCRD(t, k, "MPIJob", "v2beta1")
+	addCRD(t, k, "Trial", "v1beta1")
+	harness.Must(t, readOnly(t, "install").Refused("tfjobs.kubeflow.org", "kubectl train migrate"))
+	harness.Must(t, readOnly(t, "migrate").Refused("--operator NAMESPACE/NAME"))
+
+	k.Apply(`{apiVersion: kubeflow.org/v1beta1, kind: Trial, metadata: {name: tuned}}`)
+	oldJob(k, "tuned", fmt.Sprintf(`ownerReferences: [{apiVersion: kubeflow.org/v1beta1, kind: Trial, name: tuned, uid: %s}]`, k.Get("trial/tuned", uid)), oldWorkers, running)
+	oldJob(k, "queued", `labels: {kueue.x-k8s.io/queue-name: team}`, oldWorkers, running)
+	oldJob(k, "invalid", "", strings.Replace(oldWorkers, "replicas: 2", "replicas: 2, restartPolicy: Sometimes", 1), running)
+	oldJob(k, "misnamed", "", strings.Replace(oldWorkers, "containers:", "hostname: Not_A_Host, containers:", 1), running)
+	oldJob(k, "fine", "", oldWorkers, running)
+	k.Apply(`{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, metadata: {name: pi}, spec: {mpiReplicaSpecs: {
+		Launcher: {template: {spec: {containers: [{name: mpi, image: pi}]}}}, Worker: {replicas: 1, template: {spec: {containers: [{name: mpi, image: pi}]}}}}}}`)
+
+	var w wire
+	result := w.run("migrate", "--operator-stopped")
+	harness.Must(t, result.Refused("/tuned: it is running for a Katib Trial", "/queued: it is running under Kueue",
+		"/invalid: spec.tfReplicaSpecs.Worker.restartPolicy", "/misnamed: role worker", "/pi: it is running under mpi-operator"))
+	if files, _ := os.ReadDir("."); strings.Contains(result.Stderr, "/fine") || len(w.writes) > 0 || len(files) > 0 {
+		t.Errorf("wrote %q and %v, and said: %s", w.writes, files, result.Stderr)
+	}
+
+	addCRD(t, k, "Notebook", "v1")
+	harness.Must(t, readOnly(t, "migrate", "--operator-stopped").Refused("notebooks.kubeflow.org", "--free-versions"))
+}
+
+func TestMigrateInterruptedAtEveryStep(t *testing.T) {
+	uninstallAfter(t)
+	k := harness.New(t)
+	addCRD(t, k, "TFJob", "v1")
+	restartControllerManager(t)
+	oldJob(k, "live", "", oldWorkers, running)
+	oldReplicas(k, "live")
+	oldJob(k, "ended", "labels: {team: vision}, finalizers: [example.com/audit]", oldWorkers, failed)
+	oldJob(k, "broken", "", `{tfReplicaSpecs: {}}`, failed)
+	k.Apply(oldOperator)
+	k.ApplyGlobal(oldWebhook)
+	const history = `{.metadata.labels}{.metadata.finalizers}{.status.startTime}{.status.completionTime}{.status.replicaStatuses}` +
+		`{range .status.conditions[*]}{.type}{.status}{.reason}{.message}{.lastTransitionTime}{end}`
+	owned := k.With("--selector=!app")
+	objects, ended, oldUID := owned.Get("pods,services,pvc", identities), k.Get("tfjob/ended", history), k.Get("tfjob/live", uid)
+
+	backup := filepath.Join(t.TempDir(), "before.json")
+	harness.Must(t, harness.Contains(readOnly(t, "migrate", "--dry-run", "--backup", backup).Stdout, "/broken", k.Namespace+"/operator", "2 jobs"))
+	said := trainInterrupted(t, func(lastWrite string) {
+		switch {
+		case strings.HasSuffix(lastWrite, "/deployments/training-controller"):
+			same(t, "the finished job, when the controller starts", k.Get("tfjob/ended", history), ended)
+			same(t, "the claim's owner, when the controller starts", k.Get("pvc/checkpoints", owner), k.Get("tfjob/live", uid))
+		case strings.HasSuffix(lastWrite, "/pods/live-worker-0") && k.Try("get", "crd/tfjobs.kubeflow.org").Err == nil:
+			harness.Must(t, k.In(harness.TFJob("v1", "late")).Try("create", "-f", "-").Refused("being migrated"))
+			harness.Must(t, readOnly(t, "uninstall").Refused("migration is under way"))
+		case strings.HasSuffix(lastWrite, "/tfjobs/live/status"):
+			harness.Must(t, readOnly(t, "migrate", "--backup", backup+".lost").Refused("The interrupted migration needs it"))
+			collectGarbage(t, k)
+		}
+	}, "migrate", "--backup", backup)
+	harness.Must(t, harness.Contains(said, "stay only in the backup", "/broken"))
+	saved, err := os.ReadFile(backup)
+	harness.Must(t, err)
+	harness.Must(t, harness.Contains(string(saved), `"name":"broken"`, oldUID))
+
+	job := k.Get("tfjob/live", uid)
+	for _, object := range []string{"pod/live-worker-0", "pod/live-worker-1", "service/live-worker-0", "pvc/checkpoints"} {
+		k.Await(object, owner, job)
+	}
+	collectGarbage(t, k)
+	same(t, "what the running job owns", owned.Get("pods,services,pvc", identities), objects)
+	same(t, "the jobs", k.Get("tfjobs", "{.items[*].apiVersion} "+harness.Names), "kubeflow.org/v1 kubeflow.org/v1 ended live")
+	same(t, "the finished job", k.Get("tfjob/ended", history), ended)
+	same(t, "the running job's start", k.Get("tfjob/live", "{.status.startTime}"), "2026-01-01T10:00:00Z")
+	same(t, "the old operator's replicas", k.Get("deployment/operator", "{.spec.replicas}"), "0")
+	finishJob(k, "live")
+	same(t, "what the job owns at its end", owned.Get("pods,services,pvc", identities), objects)
+
+	harness.Must(t, harness.Contains(readOnly(t, "migrate").Stdout, "nothing to migrate"))
+	k.Apply(harness.TFJob("v1", "late"))
+}
