@@ -9,8 +9,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
@@ -72,7 +75,7 @@ func readArchive(path string) (*archive, error) {
 		Items     []fields `json:"items"`
 	}
 	if !bytes.HasPrefix(data, []byte("{")) {
-		data, err = yaml.YAMLToJSONStrict(data)
+		data, err = yamlToJSON(data)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &list)
@@ -99,6 +102,32 @@ func readArchive(path string) (*archive, error) {
 		a.jobs = append(a.jobs, job)
 	}
 	return a, nil
+}
+
+// yamlToJSON also reads JSON that an editor or PowerShell has saved with a byte order mark.
+func yamlToJSON(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	list := []byte("null")
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return list, nil
+		} else if err == nil {
+			document, err = yaml.YAMLToJSONStrict(document)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case string(list) == "null":
+			list = document
+		case string(document) != "null":
+			return nil, errors.New("it has several documents, and must be one List")
+		}
+	}
 }
 
 // describe names a job, and no other job of the cluster.

@@ -61,7 +61,7 @@ func optionalComponents() []string {
 	return names
 }
 
-// override takes the flags that the user gave, and keeps the rest.
+// override takes the flags that the user gave, and keeps the rest. An empty value clears a list.
 func (l *layout) override(given *pflag.FlagSet) error {
 	own := pflag.NewFlagSet("layout", pflag.ContinueOnError)
 	l.addFlags(own)
@@ -71,7 +71,7 @@ func (l *layout) override(given *pflag.FlagSet) error {
 			return
 		}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			err = own.Lookup(flag.Name).Value.(pflag.SliceValue).Replace(list.GetSlice())
+			err = own.Lookup(flag.Name).Value.(pflag.SliceValue).Replace(slices.DeleteFunc(list.GetSlice(), func(item string) bool { return item == "" }))
 		} else {
 			err = own.Set(flag.Name, flag.Value.String())
 		}

@@ -1,0 +1,95 @@
+package admin
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+const workers = `{replicas: 2, template: {spec: {containers: [{name: tensorflow, image: "train:1"}]}}}`
+
+// tfJob returns a v1 job in namespace ns whose UID is its name. metadata, spec and status are more YAML fields.
+func tfJob(t *testing.T, name, metadata, spec, status string) *unstructured.Unstructured {
+	t.Helper()
+	data, err := yaml.YAMLToJSON([]byte(`{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {namespace: ns, name: ` + name + `, uid: ` + name + `, ` + metadata +
+		`}, spec: {tfReplicaSpecs: {Worker: ` + workers + `}, ` + spec + `}, status: {` + status + `}}`))
+	job := &unstructured.Unstructured{}
+	if err != nil || job.UnmarshalJSON(data) != nil {
+		t.Fatalf("bad job: %v: %s", err, data)
+	}
+	return job
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBackupKeepsEveryFieldAndIsPrivate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs.json")
+	must(t, os.WriteFile(path, []byte("older"), 0o644))
+	for _, saved := range []*archive{
+		{},
+		{migration: "id", jobs: []*unstructured.Unstructured{
+			tfJob(t, "a", `annotations: {note: "línea\n\"two\" <b>"}`, `fromTheFuture: 9007199254740993`, ""), tfJob(t, "b", "", "", "attempt: 3"),
+		}},
+	} {
+		must(t, saved.write(path))
+		read, err := readArchive(path)
+		must(t, err)
+		if diff := cmp.Diff(saved, read, cmp.AllowUnexported(archive{})); diff != "" {
+			t.Error(diff)
+		}
+	}
+	info, err := os.Stat(path)
+	must(t, err)
+	if files, _ := os.ReadDir(filepath.Dir(path)); info.Mode().Perm() != 0o600 || len(files) != 1 {
+		t.Errorf("mode %s, files %v", info.Mode(), files)
+	}
+}
+
+func TestNoCutBackupPassesForWhole(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs.json")
+	must(t, (&archive{jobs: []*unstructured.Unstructured{tfJob(t, "a", "", "", ""), tfJob(t, "b", "", "", "")}}).write(path))
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for length := range len(whole) - 1 {
+		must(t, os.WriteFile(path, whole[:length], 0o600))
+		if _, err := readArchive(path); err == nil {
+			t.Fatalf("read the first %d bytes as a backup", length)
+		}
+	}
+}
+
+func TestBackupsAsPeopleSaveThem(t *testing.T) {
+	const job = `{"apiVersion": "kubeflow.org/v2", "kind": "TFJob", "metadata": {"namespace": "ns", "name": "a", "uid": "u"}}`
+	list := func(items ...string) string {
+		return `{"kind": "List", "items": [` + strings.Join(items, ",\r\n") + `]}`
+	}
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(list(job), ""), "\x00") + "\x00"
+	for name, test := range map[string]struct{ text, fault string }{
+		"byte order mark": {"\ufeff" + list(job), ""},
+		"UTF-16":          {utf16, ""},
+		"YAML":            {"---\r\nkind: List\r\nitems:\r\n- " + job, ""},
+		"two YAML lists":  {"kind: List\nitems: []\n---\nkind: List\nitems:\n- " + job, "one List"},
+		"two JSON lists":  {list() + list(job), "damaged"},
+		"a manifest":      {job, "one List"},
+		"another kind":    {list(strings.Replace(job, "TFJob", "Notebook", 1)), `items[0] has kind "Notebook"`},
+		"no UID":          {list(strings.Replace(job, `"u"`, `""`, 1)), "items[0].metadata needs"},
+		"a job twice":     {list(job, job), "items[1] is a second TFJob ns/a"},
+	} {
+		path := filepath.Join(t.TempDir(), "jobs")
+		must(t, os.WriteFile(path, []byte(test.text), 0o600))
+		read, err := readArchive(path)
+		if test.fault == "" && (err != nil || len(read.jobs) != 1) || test.fault != "" && (err == nil || !strings.Contains(err.Error(), test.fault)) {
+			t.Errorf("%s: got %v, %v; want %q", name, read, err, test.fault)
+		}
+	}
+}
