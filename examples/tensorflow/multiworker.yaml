@@ -13,6 +13,7 @@ spec:
     restartPolicy: ExitCode
     template:
       spec:
+        terminationGracePeriodSeconds: 2 # this strategy catches SIGTERM, and carries on
         containers:
           - name: tensorflow
             image: tensorflow/tensorflow:2.19.0

@@ -7,12 +7,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/klog/v2"
 )
+
+const logFile = "local.log"
 
 // claim makes the folder ours until Wait, and sends the libraries' logs there.
 func (c *Cluster) claim(dir string) (_ string, err error) {
@@ -28,7 +31,10 @@ func (c *Cluster) claim(dir string) (_ string, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	log, err := os.OpenFile(filepath.Join(dir, "local.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err := refuseForeign(dir); err != nil {
+		return "", err
+	}
+	log, err := os.OpenFile(filepath.Join(dir, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return "", err
 	}
@@ -46,7 +52,17 @@ func (c *Cluster) claim(dir string) (_ string, err error) {
 		klog.SetOutput(io.Discard)
 		return syscall.Flock(int(log.Fd()), syscall.LOCK_UN)
 	})
-	return dir, log.Truncate(0)
+	// The folder is often inside a project, and holds a key.
+	return dir, errors.Join(log.Truncate(0), os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600))
+}
+
+// refuseForeign protects files that happen to have the names of ours, such as a kubeconfig.
+func refuseForeign(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == logFile || e.Name() == "etcd" }) {
+		return fmt.Errorf("%s holds other files: local mode needs an empty folder, or one that it has used before", dir)
+	}
+	return err
 }
 
 // keepLogsOffStderr changes settings that klog offers only as flags.

@@ -92,3 +92,15 @@ func TestTheKubeconfigWorksAndIsPrivate(t *testing.T) {
 		same(t, "the status of "+path+" without the certificate", code, 401)
 	}
 }
+
+func TestAFolderWithOtherFilesIsRefused(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, shared)
+	theirs := filepath.Join(u.dir, "kubeconfig")
+	u.must(os.WriteFile(theirs, []byte("precious"), 0o600))
+	_, err := local.Start(t.Context(), local.Options{Dir: u.dir})
+	contains(t, "the error", fmt.Sprint(err), "holds other files")
+	text, err := os.ReadFile(theirs)
+	u.must(err)
+	same(t, "their file", string(text), "precious")
+}
