@@ -51,6 +51,7 @@ func inExampleFolder(t *testing.T, framework string) *user {
 		u.must(os.WriteFile(filepath.Join(u.dir, filepath.Base(file)), []byte(u.read(file)), 0o600))
 	}
 	t.Setenv("PATH", filepath.Join(root, ".cache/env", framework, "bin")+":"+os.Getenv("PATH"))
+	t.Setenv("http_proxy", "http://127.0.0.1:9") // nothing listens there, and no peer is behind it
 	t.Chdir(u.dir)
 	return u
 }

@@ -21,7 +21,11 @@ func (c *container) command() (process.Command, error) {
 	c.pod.runner.mu.Unlock()
 	relocate := c.mounts(configMaps)
 
-	command := process.Command{Env: slices.Concat(c.mpiDefaults(), os.Environ(), []string{"HOSTNAME=" + c.object.Name})}
+	command := process.Command{Env: slices.Concat(c.mpiDefaults(), os.Environ(), []string{
+		"HOSTNAME=" + c.object.Name,
+		// gRPC, which TensorFlow and JAX speak, would look for peers through the user's HTTP proxy.
+		"no_grpc_proxy=" + strings.TrimSuffix(loopback+","+cmp.Or(os.Getenv("no_grpc_proxy"), os.Getenv("no_proxy")), ","),
+	})}
 	defined := map[string]string{}
 	for _, variable := range c.spec.Env {
 		value, ok := relocate.Replace(expand(variable.Value, defined)), true

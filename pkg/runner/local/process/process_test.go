@@ -114,6 +114,7 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 
 func TestExitCodesAndOutput(t *testing.T) {
 	dir := t.TempDir()
+	t.Chdir(dir)
 	for name, mode := range map[string]os.FileMode{"tool": 0o700, "text": 0o600} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\necho from the tool"), mode); err != nil {
 			t.Fatal(err)
@@ -128,6 +129,7 @@ func TestExitCodesAndOutput(t *testing.T) {
 		"signal":         {shell("kill -USR1 $$"), 128 + int(syscall.SIGUSR1), ""},
 		"no input":       {shell("cat; echo end"), 0, "end\n"},
 		"own PATH":       {Command{Args: []string{"tool"}, Env: []string{"PATH=/bin", "PATH=" + dir}}, 0, "from the tool"},
+		"relative PATH":  {Command{Args: []string{"tool"}, Env: []string{"PATH=."}}, 0, "from the tool"},
 		"bytes":          {Command{Args: []string{"/bin/sh", "-c", `printf %s "$A$0"`, "$(x) \xfe"}, Env: []string{"A=\xff'"}}, 0, "\xff'$(x) \xfe"},
 		"not found":      {Command{Args: []string{"tool"}, Env: []string{"PATH=/bin"}}, ExitNotFound, `cannot run "tool": not found`},
 		"not executable": {Command{Args: []string{filepath.Join(dir, "text")}}, ExitCannotRun, "permission denied"},

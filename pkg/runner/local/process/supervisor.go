@@ -17,7 +17,7 @@ import (
 const supervisorName = "replica-supervisor"
 
 // Taking over in init spares every program and test a hook in main, and spares
-// each supervisor the initialisation of the Kubernetes libraries.
+// each supervisor most of the initialisation of the Kubernetes libraries.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == supervisorName {
 		os.Exit(supervise())
@@ -86,6 +86,9 @@ func spawn(args, env []string) (*os.Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(args[0], args[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // a shell follows a PATH entry such as .venv/bin
+	}
 	cmd.Env = append(cmd.Env, env...)
 	cmd.Env = append(cmd.Env, familyMark(os.Getpid()))
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, attributes
