@@ -85,6 +85,8 @@ spec:
         - --initial-advertise-peer-urls=https://$(POD).training-etcd:2380
         - --advertise-client-urls=https://$(POD).training-etcd:2379
         - --listen-client-urls=https://0.0.0.0:2379
+        # With HTTP on a port of its own, gRPC finishes its requests when a member stops.
+        - --listen-client-http-urls=https://127.0.0.1:2382
         - --listen-peer-urls=https://0.0.0.0:2380
         - --listen-metrics-urls=http://0.0.0.0:2381
         - --client-cert-auth
