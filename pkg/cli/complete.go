@@ -11,14 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
-	"github.com/training-apiserver/training-apiserver/pkg/cli/manifest"
 	"github.com/training-apiserver/training-apiserver/pkg/cli/report"
 )
 
 // completionTimeout keeps a server that is down from freezing the shell.
 const completionTimeout = 3 * time.Second
-
-var completeManifests = cobra.FixedCompletions(manifest.Extensions, cobra.ShellCompDirectiveFilterFileExt)
 
 func completeFlag(command *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, complete))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
@@ -107,6 +108,8 @@ func (c *creation) run(ctx context.Context, kindName, name string) error {
 		switch follow := c.follow || c.local; {
 		case unserved(err):
 			return errNotInstalled
+		case apierrors.IsAlreadyExists(err):
+			return nameTaken(report.Ref(job))
 		case err != nil:
 			return err
 		case c.dryRun == "server", !follow && !c.output.forPeople():

@@ -116,6 +116,18 @@ func (f *logFeed) settle(ctx context.Context, final report.Snapshot) {
 	for _, pod := range final.Pods {
 		f.pass(ctx, pod, false)
 	}
+	// A pod can come and go before it is ever seen. Local mode still has its log.
+	for i := range f.job.Spec.Roles {
+		role := &f.job.Spec.Roles[i]
+		for _, replica := range final.Replicas(role) {
+			name := f.job.PodName(role.Name, replica.Index)
+			prefix, chosen := f.prefixes[name]
+			if chosen && f.options.fromStart && replica.Pod == nil && (replica.State == report.Succeeded || replica.State == report.Failed) {
+				container := cmp.Or(f.options.container, f.job.JobKind().MainContainer(&role.Template.Spec).Name)
+				f.follower.Observe(ctx, logs.Source{Pod: name, Container: container, Prefix: prefix}, logs.Run{Ended: true})
+			}
+		}
+	}
 }
 
 func (f *logFeed) pass(ctx context.Context, pod *corev1.Pod, gone bool) {

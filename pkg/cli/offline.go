@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,15 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/framework"
 )
 
-const filesArgument = "one or more files, or - for standard input"
+// readsFiles completes a command whose arguments are manifests.
+func readsFiles(command *cobra.Command) *cobra.Command {
+	command.Args = needs("one or more files, or - for standard input", 1, 0)
+	command.ValidArgsFunction = cobra.FixedCompletions(manifest.Extensions, cobra.ShellCompDirectiveFilterFileExt)
+	// Fingers that know kubectl put -f before a file.
+	command.Flags().BoolP("filename", "f", false, "")
+	command.Flag("filename").Hidden = true
+	return command
+}
 
 // entry is a valid document, and its job unless it is of another kind.
 type entry struct {
@@ -28,8 +37,20 @@ type entry struct {
 }
 
 // load reads and checks files. If any has a fault, it prints all faults and returns errReported with what is valid.
-func (p *plugin) load(files []string) ([]entry, error) {
-	documents, faults := manifest.Read(files, p.In)
+func (p *plugin) load(ctx context.Context, files []string) ([]entry, error) {
+	var documents []*manifest.Document
+	var faults manifest.Faults
+	// Reading may wait for a terminal or a pipe, where Ctrl-C must still work.
+	read := make(chan struct{})
+	go func() {
+		documents, faults = manifest.Read(files, p.In)
+		close(read)
+	}()
+	select {
+	case <-read:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	var entries []entry
 	for _, document := range documents {
 		e := entry{Document: document}
@@ -48,8 +69,8 @@ func (p *plugin) load(files []string) ([]entry, error) {
 }
 
 // loadJobs is load for a command that has nothing to do without a job.
-func (p *plugin) loadJobs(files []string) ([]entry, error) {
-	entries, err := p.load(files)
+func (p *plugin) loadJobs(ctx context.Context, files []string) ([]entry, error) {
+	entries, err := p.load(ctx, files)
 	if err == nil && !slices.ContainsFunc(entries, func(e entry) bool { return e.job != nil }) {
 		return nil, p.reportFaults(manifest.Faults{entries[0].Fault("kind",
 			fmt.Sprintf("found no training job, only other kinds such as %s; the kinds are %s", entries[0].Kind, strings.Join(kindNames(), ", ")))})
@@ -76,9 +97,8 @@ For those: kubectl create --dry-run=server -f FILE`,
 		Example: `  kubectl train validate job.yaml
   kubectl train validate manifests/
   kustomize build . | kubectl train validate -`,
-		Args: needs(filesArgument, 1, 0), ValidArgsFunction: completeManifests,
-		RunE: func(_ *cobra.Command, files []string) error {
-			entries, err := p.loadJobs(files)
+		RunE: func(command *cobra.Command, files []string) error {
+			entries, err := p.loadJobs(command.Context(), files)
 			for _, e := range entries {
 				for _, warning := range e.warnings {
 					p.screen.Notef("%s", warning)
@@ -104,9 +124,8 @@ exactly as the original did: where the versions' defaults differ, the old value
 is written out. Comments are kept, and other kinds are left as they are.`,
 		Example: `  kubectl train convert old.yaml --to v2 > new.yaml
   kubectl get tfjob.v1.kubeflow.org mnist -o yaml | kubectl train convert -`,
-		Args: needs(filesArgument, 1, 0), ValidArgsFunction: completeManifests,
-		RunE: func(_ *cobra.Command, files []string) error {
-			return p.convert(files, strings.TrimPrefix(version, kubeflow.GroupName+"/"))
+		RunE: func(command *cobra.Command, files []string) error {
+			return p.convert(command.Context(), files, strings.TrimPrefix(version, kubeflow.GroupName+"/"))
 		},
 	}
 	command.Flags().StringVar(&version, "to", "v2", "The version to write: "+strings.Join(install.Versions, ", "))
@@ -114,11 +133,11 @@ is written out. Comments are kept, and other kinds are left as they are.`,
 	return command
 }
 
-func (p *plugin) convert(files []string, version string) error {
+func (p *plugin) convert(ctx context.Context, files []string, version string) error {
 	if !slices.Contains(install.Versions, version) {
 		return usagef("--to is %q, but the versions are %s", version, strings.Join(install.Versions, ", "))
 	}
-	entries, err := p.load(files)
+	entries, err := p.load(ctx, files)
 	if err != nil {
 		return err
 	}
@@ -149,9 +168,8 @@ are left out.`,
 		Example: `  kubectl train render job.yaml
   kubectl train render job.yaml -o name
   diff <(kubectl train render old.yaml) <(kubectl train render new.yaml)`,
-		Args: needs(filesArgument, 1, 0), ValidArgsFunction: completeManifests,
-		RunE: func(_ *cobra.Command, files []string) error {
-			entries, err := p.loadJobs(files)
+		RunE: func(command *cobra.Command, files []string) error {
+			entries, err := p.loadJobs(command.Context(), files)
 			if err != nil {
 				return err
 			}

@@ -124,9 +124,9 @@ a manifest is invalid, and 2 if the command could not do its work.`,
 		}
 		root.AddCommand(commands...)
 	}
-	group("Start jobs:", p.runCommand(), p.createCommand(), p.rerunCommand(), p.suspendCommand(), p.resumeCommand())
+	group("Start jobs:", readsFiles(p.runCommand()), p.createCommand(), p.rerunCommand(), p.suspendCommand(), p.resumeCommand())
 	group("Look at jobs:", p.listCommand(), p.statusCommand(), p.logsCommand(), p.tensorBoardCommand())
-	group("Work with no cluster:", p.validateCommand(), p.convertCommand(), p.renderCommand(), p.localCommand())
+	group("Work with no cluster:", readsFiles(p.validateCommand()), readsFiles(p.convertCommand()), readsFiles(p.renderCommand()), p.localCommand())
 	group("Run the cluster:", admin.Commands(p.flags, p.IOStreams)...)
 	root.AddCommand(&cobra.Command{
 		Use: "options", Short: "List the flags that every command takes", Args: cobra.NoArgs,

@@ -39,12 +39,11 @@ the current folder, and Ctrl-C stops them all.`,
 		Example: `  kubectl train run job.yaml
   kubectl train run --local examples/tensorflow/multiworker.yaml
   envsubst < sweep.yaml | kubectl train run --detach -`,
-		Args: needs(filesArgument, 1, 0), ValidArgsFunction: completeManifests,
 		RunE: func(command *cobra.Command, files []string) error {
 			if local && detach {
 				return usagef("--local cannot be detached from; to keep jobs running on this machine, use 'kubectl train local up'")
 			}
-			entries, err := p.loadJobs(files)
+			entries, err := p.loadJobs(command.Context(), files)
 			if err != nil {
 				return err
 			}
@@ -164,13 +163,17 @@ func (p *plugin) refused(e entry, err error) error {
 		}
 		return p.reportFaults(faults)
 	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("%[1]s already exists. Give the new job another name, repeat the old one with 'kubectl train rerun %[1]s', or remove it with 'kubectl delete %[1]s'", e)
+		return nameTaken(e.String())
 	case unserved(err) && e.GroupVersionKind().Version == "v2":
 		return errNotInstalled
 	case unserved(err):
 		return fmt.Errorf("this cluster does not serve %s in %s; try 'kubectl train convert --to v2'", e.Kind, e.APIVersion)
 	}
 	return fmt.Errorf("submitting %s: %w", e, err)
+}
+
+func nameTaken(ref string) error {
+	return fmt.Errorf("%[1]s already exists. Give the new job another name, repeat the old one with 'kubectl train rerun %[1]s', or remove it with 'kubectl delete %[1]s'", ref)
 }
 
 // apply applies objects that are not jobs, on the server's side.

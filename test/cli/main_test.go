@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,9 +76,11 @@ type user struct {
 	stdin string
 }
 
+var namespaces atomic.Int32
+
 func newUser(t *testing.T) user {
 	t.Parallel()
-	return user{T: t, flags: []string{"-n", strings.ToLower(fmt.Sprintf("%.60s", strings.NewReplacer("/", "-", "_", "-", ".", "-").Replace(t.Name())))}}
+	return user{T: t, flags: []string{"-n", fmt.Sprint("test-", namespaces.Add(1))}}
 }
 
 func (u user) typing(stdin string) user {

@@ -79,6 +79,6 @@ func TestValidateReportsEveryFile(t *testing.T) {
 
 func TestRender(t *testing.T) {
 	u := offline(t).typing(job("j", 2, "Never", "", "true"))
-	equal(t, u.run("render", "-", "-o", "name"), "service/j\npod/j-worker-0\npod/j-worker-1\n")
+	equal(t, u.run("render", "-f", "-", "-o", "name"), "service/j\npod/j-worker-0\npod/j-worker-1\n")
 	contains(t, u.run("render", "-", "-n", "team"), "namespace: team", `"worker":["j-worker-0.j:2222","j-worker-1.j:2222"]`)
 }

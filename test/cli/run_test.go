@@ -24,7 +24,7 @@ func (u user) deleteTFJob(name string) {
 
 func TestRunKeepsAllOutputOfPodsThatVanishAtOnce(t *testing.T) {
 	u := newUser(t)
-	c := u.typing(job("brief", 3, "Never", "cleanPodPolicy: All, ttlSecondsAfterFinished: 0", "seq 500; printf 'no newline'")).start("run", "-").exits(0, "Succeeded")
+	c := u.typing(job("brief", 3, "Never", "cleanPodPolicy: All", "seq 500; printf 'no newline'")).start("run", "-").exits(0, "Succeeded")
 	for index := range 3 {
 		var got, want strings.Builder
 		prefix := fmt.Sprintf("worker-%d | ", index)
@@ -38,6 +38,11 @@ func TestRunKeepsAllOutputOfPodsThatVanishAtOnce(t *testing.T) {
 		}
 		equal(t, got.String(), want.String()+"no newline\n")
 	}
+}
+
+func TestRunSeesTheEndOfAJobThatIsDeletedAtOnce(t *testing.T) {
+	u := newUser(t)
+	u.typing(job("brief", 1, "Never", "ttlSecondsAfterFinished: 0", "exit 5")).start("run", "-").exits(cli.ExitFailed, "exited with code 5")
 }
 
 func TestRunExitsWithTheWorstResult(t *testing.T) {

@@ -15,7 +15,9 @@ import (
 
 var start = time.Date(2030, 1, 1, 9, 0, 0, 0, time.UTC)
 
-func at(seconds int) metav1.Time { return metav1.NewTime(start.Add(time.Duration(seconds) * time.Second)) }
+func at(seconds int) metav1.Time {
+	return metav1.NewTime(start.Add(time.Duration(seconds) * time.Second))
+}
 
 var page = Page{Style: terminal.Style{Width: 80}, Now: at(300).Time}
 

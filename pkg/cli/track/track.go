@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -77,11 +78,8 @@ func (t *Tracker) Follow(ctx context.Context, job *kubeflow.Job, onPod func(pod 
 		edit()
 		changed.Raise()
 	}
-	byName := t.Jobs.ListWatch(job.JobKind(), job.Namespace, func(options *metav1.ListOptions) {
-		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, job.Name).String()
-	})
 	watches.Go(func() {
-		stop(Mirror(watching, byName, t.Warn, nil, func(seen *kubeflow.Job, gone bool) {
+		stop(Mirror(watching, t.jobListWatch(job), t.Warn, nil, func(seen *kubeflow.Job, gone bool) {
 			change(func() {
 				if seen.UID == job.UID {
 					latest.Job = seen
@@ -128,6 +126,19 @@ func (t *Tracker) Follow(ctx context.Context, job *kubeflow.Job, onPod func(pod 
 			return err
 		}
 	}
+}
+
+// jobListWatch starts from the job as it was read, so that its end is seen even if it is deleted straight after.
+func (t *Tracker) jobListWatch(job *kubeflow.Job) *cache.ListWatch {
+	source := t.Jobs.ListWatch(job.JobKind(), job.Namespace, func(options *metav1.ListOptions) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, job.Name).String()
+	})
+	relist := source.ListWithContextFunc
+	source.ListWithContextFunc = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+		source.ListWithContextFunc = relist
+		return &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: job.ResourceVersion}, Items: []runtime.Object{job}}, nil
+	}
+	return source
 }
 
 func (t *Tracker) podListWatch(job *kubeflow.Job) *cache.ListWatch {
