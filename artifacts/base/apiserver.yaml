@@ -72,7 +72,7 @@ spec:
           timeoutSeconds: 5
           failureThreshold: 5
         resources:
-          requests: {cpu: 100m, memory: 256Mi}
+          requests: {cpu: 100m, memory: 192Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

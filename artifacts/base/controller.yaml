@@ -46,7 +46,7 @@ spec:
           periodSeconds: 2
           timeoutSeconds: 5
         resources:
-          requests: {cpu: 100m, memory: 128Mi}
+          requests: {cpu: 100m, memory: 96Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -23,7 +23,7 @@ spec:
         imagePullPolicy: IfNotPresent
         args: [etcd-certificate, --dir=/certs]
         resources:
-          requests: {cpu: 1m, memory: 32Mi}
+          requests: {cpu: 1m, memory: 16Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
@@ -36,7 +36,7 @@ spec:
         restartPolicy: Always
         args: [etcd-certificate, --dir=/certs, --renew]
         resources:
-          requests: {cpu: 1m, memory: 32Mi}
+          requests: {cpu: 1m, memory: 16Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -52,7 +52,7 @@ spec:
         env:
         - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         resources:
-          requests: {cpu: 1m, memory: 32Mi}
+          requests: {cpu: 1m, memory: 16Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
@@ -67,7 +67,7 @@ spec:
         env:
         - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         resources:
-          requests: {cpu: 1m, memory: 32Mi}
+          requests: {cpu: 1m, memory: 16Mi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
