@@ -114,8 +114,8 @@ func buildStandalone(options StandaloneOptions, etcdEndpoint string) (_ *server.
 	if err != nil {
 		return nil, nil, err
 	}
-	// A client that is following a log must not hold up the exit.
-	apiServer.ShutdownTimeout = time.Second
+	// Neither an idle connection nor a client that follows a log may hold up the exit.
+	apiServer.ShutdownTimeout = 50 * time.Millisecond
 	if options.CoreAPI != nil {
 		apiServer.Handler.NonGoRestfulMux.Handle("/api", options.CoreAPI)
 		apiServer.Handler.NonGoRestfulMux.HandlePrefix("/api/", options.CoreAPI)
