@@ -9,16 +9,16 @@ import regression
 
 
 @tf.function
-def sum_over_replicas(strategy: tf.distribute.Strategy, value: tf.Tensor) -> tf.Tensor:
-    return strategy.reduce("SUM", strategy.run(tf.identity, args=(value,)), axis=None)
+def sum_over_replicas(strategy: tf.distribute.Strategy, values: list[tf.Tensor]) -> list[tf.Tensor]:
+    return [strategy.reduce("SUM", strategy.run(tf.identity, (v,)), axis=None) for v in values]
 
 
 def copy_from_first_worker(strategy: tf.distribute.Strategy, variables: list[tf.Variable]) -> None:
     """Give every worker the first one's values, so that no shared disk is needed."""
     first = strategy.cluster_resolver.task_id == 0
-    for variable in variables:
-        mine = variable.read_value() if first else tf.zeros_like(variable)
-        variable.assign(sum_over_replicas(strategy, mine))
+    mine = [v.read_value() if first else tf.zeros_like(v) for v in variables]
+    for variable, value in zip(variables, sum_over_replicas(strategy, mine), strict=True):
+        variable.assign(value)
 
 
 def main() -> None:
@@ -29,7 +29,7 @@ def main() -> None:
 
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     resolver = strategy.cluster_resolver
-    replicas = int(sum_over_replicas(strategy, tf.constant(1)))
+    replicas = int(sum_over_replicas(strategy, [tf.constant(1)])[0])
     if replicas < max(2, resolver.cluster_spec().num_tasks("worker")):
         raise SystemExit(f"only {replicas} replica(s) answered: check TF_CONFIG")
     print(f"saw {replicas} replicas")
