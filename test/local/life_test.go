@@ -54,7 +54,9 @@ func TestARetryCountsOnceAndKeepsTheEarlierLog(t *testing.T) {
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t, shared)
-			j := u.run("TFJob", "worker: {restartPolicy: "+policy+", template: "+u.template(failsOnce)+"}")
+			j := u.run("TFJob", "worker: {restartPolicy: "+policy+", template: "+u.template(failsOnce+"; until [ -e go ]; do sleep 0.02; done")+"}")
+			j.eventually("the retry to be counted", func() bool { return j.status().Restarts > 0 })
+			u.letGo()
 			same(t, "restarts", j.await(kubeflow.JobSucceeded).Restarts, 1)
 			same(t, "log", j.output("worker-0"), "second\n")
 			same(t, "previous log", j.log("worker-0", corev1.PodLogOptions{Previous: true}), "first\n")
