@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 )
@@ -20,18 +21,17 @@ const inquireEvery = 15 * time.Second
 // tendPods carries out the plan for the pods that exist.
 func (p *pass) tendPods(ctx context.Context) error {
 	plan := &p.plan
-	var deleted sync.Mutex
 	remove := func(ctx context.Context, pod *corev1.Pod) error {
 		if err := p.runner.Delete(ctx, pod); err != nil {
 			return err
 		}
-		deleted.Lock()
-		p.deleted.add(pod.Name)
-		deleted.Unlock()
+		p.note(&p.deleted, pod.Name)
 		if !lifecycle.IsHeld(pod) {
 			return nil
 		}
-		return p.runner.Release(ctx, pod)
+		going := *pod
+		going.DeletionTimestamp = &metav1.Time{Time: p.start}
+		return p.runner.Release(ctx, &going)
 	}
 	adopt := func(tracked bool) func(context.Context, *corev1.Pod) error {
 		return func(ctx context.Context, pod *corev1.Pod) error { return p.cluster.Adopt(ctx, p.job, pod, tracked) }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,8 @@ var contract = []struct {
 		s.expect("reason", s.job.Status.FailureReason, lifecycle.BackoffLimitExceeded)
 		s.stopped("worker-0", true)
 		s.stopped("worker-1", true)
+		s.expect("failed", s.job.Status.Roles[kubeflow.Worker].Failed, 1)
+		s.expect("told of exits", slices.Contains(s.told(), "ExitedWithCode"), true)
 	}},
 	{"survives a disruption and its echo", "Never", "backoffLimit: 0, restartScope: Replica", func(s *story) {
 		s.do("worker-1", kubelet.Evict)

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,9 @@ type tally struct {
 	size  int
 }
 
-func (t *tally) add(name string) {
+func (p *pass) note(t *tally, name string) {
+	p.tallying.Lock()
+	defer p.tallying.Unlock()
 	if t.size++; t.size <= namesInEvent {
 		t.names = append(t.names, name)
 	}
@@ -26,6 +29,7 @@ func (t *tally) add(name string) {
 
 // tellOf makes an event of a tally, and empties it.
 func (p *pass) tellOf(t *tally, reason, done string) {
+	slices.Sort(t.names)
 	names := strings.Join(t.names, ", ")
 	switch {
 	case t.size > namesInEvent:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +38,9 @@ func (p *pass) provide(ctx context.Context) (*framework.Blueprint, error) {
 		err = p.runner.Provide(ctx, p.job, blueprint.Objects(*p.plan.Provide))
 	}
 	if err == nil {
-		p.unprovided = nil
+		if p.unprovided != nil {
+			p.unprovided, p.retryAt = nil, time.Time{}
+		}
 		return blueprint, nil
 	}
 	obstacle := asObstacle(err)
@@ -78,27 +79,9 @@ func (p *pass) createPods(ctx context.Context, blueprint *framework.Blueprint) e
 	if p.launched != create[0].Attempt && create[0].Serial == 0 {
 		p.launchStart = cmp.Or(p.launchStart, p.start)
 	}
-
-	var mu sync.Mutex
-	from := func(offset int) func(int) error {
-		return func(i int) error {
-			pod := blueprint.Pod(create[offset+i])
-			name := pod.Name
-			if err := p.runner.Create(ctx, pod); err != nil {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			p.created.add(name)
-			return nil
-		}
-	}
-	// One pod goes ahead, so that a job whose pods are all refused costs one request.
-	always := func(error) bool { return true }
-	err := from(0)(0)
-	if err == nil {
-		err = p.inParallel(len(create)-1, always, from(1))
-	}
+	previous := p.refused
+	p.refused = nil
+	err := p.createAll(ctx, blueprint)
 	obstacle := asObstacle(err)
 	if obstacle == nil && err != nil {
 		return err
@@ -108,11 +91,27 @@ func (p *pass) createPods(ctx context.Context, blueprint *framework.Blueprint) e
 		if p.plan.Demand != nil {
 			limit = lastQuotaRetry
 		}
-		p.backOff(obstacle, p.refused, limit)
+		p.backOff(obstacle, previous, limit)
 	}
 	p.refused = obstacle
 	p.again()
 	return nil
+}
+
+// createAll sends one pod ahead, so that a job whose pods are all refused costs one request.
+func (p *pass) createAll(ctx context.Context, blueprint *framework.Blueprint) error {
+	create := func(i int) error {
+		replica := p.plan.Create[i]
+		err := p.runner.Create(ctx, blueprint.Pod(replica))
+		if err == nil {
+			p.note(&p.created, p.job.PodName(replica.Role, replica.Index))
+		}
+		return err
+	}
+	if err := create(0); err != nil {
+		return err
+	}
+	return p.inParallel(len(p.plan.Create)-1, func(error) bool { return true }, func(i int) error { return create(i + 1) })
 }
 
 // hasRoom asks the quota, for a job that has given its pods back.
@@ -145,7 +144,7 @@ func (p *pass) backOff(obstacle, previous *kubeflow.Waiting, limit time.Duration
 // noteLaunched sums up a run of creates that has ended.
 func (p *pass) noteLaunched() {
 	p.tellOf(&p.created, "SuccessfulCreatePod", "Created")
-	if waiting := p.plan.Status.Waiting; p.unprovided != nil || waiting != nil && waiting.Reason == lifecycle.QuotaExceeded {
+	if waiting := p.plan.Status.Waiting; p.unprovided != nil || waiting != nil && waiting.Reason == lifecycle.ReasonQuotaExceeded {
 		return
 	}
 	p.refused, p.refusals, p.retryAt = nil, 0, time.Time{}

@@ -169,8 +169,22 @@ func TestAStrangersPodIsLeftAlone(t *testing.T) {
 	s.says("NameTaken")
 	s.expect("pod", s.pod("worker-0").UID, "theirs")
 	s.do("worker-0", kubelet.Delete)
-	s.wait(lastRetry)
 	s.has("worker-0")
+}
+
+func TestAJobStartsWhenThePodsOfItsPredecessorHaveGone(t *testing.T) {
+	const spec = "worker: {replicas: 2, POD}"
+	s := running(t, tf, spec)
+	again := kubelet.Job(tf, spec)
+	again.UID = "second"
+	s.storeJob(again)
+	s.do("worker-0", kubelet.Delete, kubelet.Terminate)
+	s.do("worker-1", kubelet.Delete)
+	s.says("j-worker-1", "Terminating")
+	s.has("")
+	s.do("worker-1", kubelet.Terminate)
+	s.has("worker-0 worker-1")
+	s.expect("failures", len(s.job.Status.Failures), 0)
 }
 
 func TestMigratedJobs(t *testing.T) {

@@ -25,6 +25,8 @@ const (
 	gatherFor = time.Second
 	// largeJob is the number of pods from which a job is not synced on every event.
 	largeJob = 256
+	// restFactor is how many times as long as its planning took that such a job rests.
+	restFactor = 20
 	// timeSlice bounds how long a job keeps its thread, and how long it then rests.
 	timeSlice = 400 * time.Millisecond
 	// defaultParallelism is how many requests one job has in flight.
@@ -73,7 +75,8 @@ type pass struct {
 	plan  lifecycle.Plan
 	start time.Time
 	// next is when to sync again, or zero. If that is now, the job goes to the back of the queue.
-	next time.Time
+	next     time.Time
+	tallying sync.Mutex
 }
 
 // sync returns when the job needs another, if no event asks for one sooner. That is zero for never.
@@ -136,7 +139,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	err = errors.Join(err, p.report(ctx), p.expire(ctx))
 	if pods >= largeJob && !p.next.Equal(p.start) {
-		p.quietUntil = p.clock.Now().Add(min(timeSlice, 8*thought))
+		p.quietUntil = p.clock.Now().Add(min(timeSlice, restFactor*thought))
 	}
 	return err
 }

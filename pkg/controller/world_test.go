@@ -235,7 +235,7 @@ func (w *world) Create(_ context.Context, pod *corev1.Pod) error {
 		case existing != nil:
 			return &runner.Obstacle{Pod: pod.Name, Reason: "NameTaken"}
 		case w.quota > 0 && len(w.pods) >= w.quota:
-			return &runner.Obstacle{Pod: pod.Name, Reason: lifecycle.QuotaExceeded, Message: "exceeded quota"}
+			return &runner.Obstacle{Pod: pod.Name, Reason: lifecycle.ReasonQuotaExceeded, Message: "exceeded quota"}
 		}
 		pod.UID, pod.Generation = types.UID(fmt.Sprint("pod-", w.version)), 1
 		pod.CreationTimestamp, pod.Status.Phase = metav1.NewTime(w.clock.Now()), corev1.PodPending

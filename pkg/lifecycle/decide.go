@@ -22,8 +22,8 @@ type decision struct {
 	// ledger is Status.Ledger, but for its replicas, which roles holds unpacked.
 	ledger kubeflow.Ledger
 	roles  []*role
-	// pods are the job's own.
-	pods []member
+	// pods are the job's own. strangers have the names of its replicas, and other owners or none.
+	pods, strangers []member
 	// restarting describes the first restart that this decision makes.
 	restarting string
 }
@@ -92,9 +92,15 @@ func (d *decision) claimPods() {
 	for _, pod := range d.Pods {
 		owner := metav1.GetControllerOfNoCopy(pod)
 		ours := owner != nil && owner.UID == d.Job.UID || owner == nil && pod.Annotations[kubeflow.AdoptAnnotation] == string(d.Job.UID)
-		if replica, ok := framework.ReplicaOf(d.Job, pod); ours && ok {
+		replica, named := framework.ReplicaOf(d.Job, pod)
+		if ours && named {
 			d.pods = append(d.pods, member{pod, replica})
-		} else if IsHeld(pod) {
+			continue
+		}
+		if named {
+			d.strangers = append(d.strangers, member{pod, replica})
+		}
+		if IsHeld(pod) {
 			d.Release = append(d.Release, pod)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
@@ -27,6 +29,10 @@ func failureOf(s setback) kubeflow.Failure {
 }
 
 func (d *decision) recordFailure(s setback) {
+	// One event stands for all the exits of a decision.
+	if s.outcome == failed && s.code != nil && len(d.Events) == 0 {
+		d.Events = append(d.Events, Event{corev1.EventTypeNormal, "ExitedWithCode", describe(failureOf(s))})
+	}
 	if len(d.Status.Failures) >= maxFailures {
 		d.Status.Failures = slices.Delete(d.Status.Failures, 1, 2)
 	}

@@ -112,5 +112,9 @@ const (
 	StartDeadlineExceeded = "StartDeadlineExceeded"
 )
 
-// QuotaExceeded is the reason of an Obstacle that makes a job give back its pods.
-const QuotaExceeded = "QuotaExceeded"
+// The reasons for a wait that a runner and the lifecycle share.
+const (
+	// ReasonQuotaExceeded makes a job give back its pods.
+	ReasonQuotaExceeded = "QuotaExceeded"
+	ReasonNameTaken     = "NameTaken"
+)

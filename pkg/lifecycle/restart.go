@@ -111,14 +111,14 @@ func (d *decision) charge(s setback, cause Cause) bool {
 		d.recordFailure(s)
 	}
 	if cause == fatal {
-		d.fail(ReplicaFailed, "")
+		d.failBy(s, ReplicaFailed, "")
 		return false
 	}
 	if cause == CauseFailure && s.exits > 0 {
 		limit := *d.policy.BackoffLimit
 		if s.exits > limit-d.Status.Restarts {
 			d.Status.Restarts = max(d.Status.Restarts, limit)
-			d.fail(BackoffLimitExceeded, fmt.Sprintf("its backoffLimit of %d is spent", limit))
+			d.failBy(s, BackoffLimitExceeded, fmt.Sprintf("its backoffLimit of %d is spent", limit))
 			return false
 		}
 		d.Status.Restarts += s.exits
@@ -133,6 +133,15 @@ func (d *decision) charge(s setback, cause Cause) bool {
 		d.Restarts[cause] += int(s.exits)
 	}
 	return true
+}
+
+// failBy fails the job, and counts the replica as failed even if the kubelet would retry it.
+func (d *decision) failBy(s setback, reason, why string) {
+	if r := &s.role.replicas[s.index]; r.doneAt.IsZero() {
+		r.abandoned = true
+		s.role.failed++
+	}
+	d.fail(reason, why)
 }
 
 func (d *decision) restartReplica(s setback, cause Cause) {

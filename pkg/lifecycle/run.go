@@ -90,11 +90,11 @@ func (d *decision) giveBack() *kubeflow.Waiting {
 	if d.ledger.RunningAttempt == d.Status.Attempt || d.rules.MinWorkers < len(d.role(kubeflow.Worker).wanted()) {
 		return nil
 	}
-	refusal, fresh := d.Status.Waiting, d.Obstacle != nil && d.Obstacle.Reason == QuotaExceeded
+	refusal, fresh := d.Status.Waiting, d.Obstacle != nil && d.Obstacle.Reason == ReasonQuotaExceeded
 	if fresh {
 		refusal = d.Obstacle
 	}
-	if refusal == nil || refusal.Reason != QuotaExceeded || !fresh && d.Obstacle != nil {
+	if refusal == nil || refusal.Reason != ReasonQuotaExceeded || !fresh && d.Obstacle != nil {
 		return nil
 	}
 	for _, role := range d.roles {
@@ -155,6 +155,13 @@ func (d *decision) launch(why *wait, occupied map[seat]*corev1.Pod, stale, needs
 	if held {
 		for _, pod := range occupied {
 			why.consider(d.leaving(pod))
+		}
+	}
+	// A job that starts beside the pods of an earlier one of its name could take them for its peers.
+	for _, pod := range d.strangers {
+		at := seat{pod.replica.Role, pod.replica.Index}
+		if wanted := d.role(at.role).wanted(); at.index < len(wanted) && !wanted[at.index].settled() {
+			occupied[at], held = pod.Pod, held || d.ledger.RunningAttempt != d.Status.Attempt
 		}
 	}
 	if needsRoom {

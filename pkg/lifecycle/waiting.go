@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
@@ -102,6 +103,19 @@ func (d *decision) examine(why *wait, pod *corev1.Pod, main *corev1.ContainerSta
 	}
 }
 
+// NameTaken is the wait for someone else's object, whose name the job needs.
+func NameTaken(kind string, existing metav1.Object) *kubeflow.Waiting {
+	waiting := &kubeflow.Waiting{Reason: ReasonNameTaken, Message: kind + " " + existing.GetName() + " exists and is not this job's"}
+	if owner := metav1.GetControllerOfNoCopy(existing); owner != nil {
+		waiting.Message += fmt.Sprintf(" (it belongs to %s %s with UID %s)", owner.Kind, owner.Name, owner.UID)
+	}
+	waiting.Message += "; delete it, or give the job another name"
+	if kind == "Pod" {
+		waiting.Pod = existing.GetName()
+	}
+	return waiting
+}
+
 func backingOff(pod string, until time.Time) wait {
 	return waitFor(delayed, pod, "BackOff", "the next restart is at "+until.UTC().Format(time.RFC3339))
 }
@@ -110,8 +124,11 @@ func (d *decision) isStuck(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && d.reached(pod.DeletionTimestamp.Add(stuckAfter))
 }
 
-// leaving is the wait for a pod that is on its way out.
+// leaving is the wait for a pod that has to go.
 func (d *decision) leaving(pod *corev1.Pod) wait {
+	if pod.DeletionTimestamp == nil && !metav1.IsControlledBy(pod, d.Job) {
+		return wait{blocked, NameTaken("Pod", pod)}
+	}
 	if !d.isStuck(pod) {
 		return waitFor(routine, pod.Name, "Terminating", "the old pod is stopping")
 	}

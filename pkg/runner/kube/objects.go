@@ -13,6 +13,7 @@ import (
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 	"github.com/training-apiserver/training-apiserver/pkg/runner"
 )
 
@@ -43,10 +44,15 @@ func (r *Runner) Site(ctx context.Context, job *kubeflow.Job) (framework.Site, e
 		return site, nil
 	}
 	_, err := services.ensure(ctx, job, service, existing)
-	if obstacle := (*runner.Obstacle)(nil); errors.As(err, &obstacle) && obstacle.Reason == reasonNameTaken {
-		site.Service, err = other, nil
+	obstacle, ok := errors.AsType[*runner.Obstacle](err)
+	if !ok {
+		return site, err
 	}
-	return site, err
+	// Any other obstacle is for Provide to report, after it has seen to the job's other objects.
+	if obstacle.Reason == lifecycle.ReasonNameTaken {
+		site.Service = other
+	}
+	return site, nil
 }
 
 // Provide implements runner.Runner.

@@ -22,8 +22,6 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/runner"
 )
 
-const reasonNameTaken = "NameTaken"
-
 type document = map[string]any
 
 // Pods implements runner.Runner.
@@ -47,7 +45,7 @@ func (r *Runner) Create(ctx context.Context, pod *corev1.Pod) error {
 		return fmt.Errorf("reading pod %s: %w", pod.Name, err)
 	}
 	if owner := metav1.GetControllerOfNoCopy(existing); owner == nil || owner.UID != pod.OwnerReferences[0].UID {
-		return nameTaken("Pod", existing)
+		return (*runner.Obstacle)(lifecycle.NameTaken("Pod", existing))
 	}
 	// The reply to an earlier try was lost, or someone took off the labels by which we watch.
 	labels := pick(pod.Labels, kubeflow.OperatorNameLabel, kubeflow.JobNameLabel)
@@ -64,20 +62,8 @@ func refusal(err error, kind, name string) error {
 	if kind == "Pod" {
 		obstacle.Pod = name
 		if _, excess, found := strings.Cut(err.Error(), exceededQuota); found && apierrors.IsForbidden(err) {
-			obstacle.Reason, obstacle.Message = lifecycle.QuotaExceeded, exceededQuota+excess
+			obstacle.Reason, obstacle.Message = lifecycle.ReasonQuotaExceeded, exceededQuota+excess
 		}
-	}
-	return obstacle
-}
-
-func nameTaken(kind string, existing metav1.Object) *runner.Obstacle {
-	obstacle := &runner.Obstacle{Reason: reasonNameTaken, Message: kind + " " + existing.GetName() + " exists and is not this job's"}
-	if owner := metav1.GetControllerOfNoCopy(existing); owner != nil {
-		obstacle.Message += fmt.Sprintf(" (it belongs to %s %s)", owner.Kind, owner.Name)
-	}
-	obstacle.Message += "; delete it, or give the job another name"
-	if kind == "Pod" {
-		obstacle.Pod = existing.GetName()
 	}
 	return obstacle
 }
@@ -97,7 +83,16 @@ func (r *Runner) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) e
 
 // Release implements runner.Runner.
 func (r *Runner) Release(ctx context.Context, pod *corev1.Pod) error {
-	return r.patchPod(ctx, pod, document{"$deleteFromPrimitiveList/finalizers": []string{kubeflow.PodFinalizer}}, nil)
+	return r.patchPod(ctx, pod, release(pod), nil)
+}
+
+func release(pod *corev1.Pod) document {
+	metadata := document{"$deleteFromPrimitiveList/finalizers": []string{kubeflow.PodFinalizer}}
+	if pod.DeletionTimestamp != nil {
+		// Tracking field owners is a third of the server's work on a patch, and this pod will not be applied to again.
+		metadata["managedFields"] = []document{{}}
+	}
+	return metadata
 }
 
 // Stop implements runner.Runner.
@@ -119,6 +114,11 @@ func (r *Runner) Adopt(ctx context.Context, job *kubeflow.Job, pod *corev1.Pod, 
 
 // patchPod changes this very pod, and not a later one of its name.
 func (r *Runner) patchPod(ctx context.Context, pod *corev1.Pod, metadata, spec document) error {
+	reply, err := r.sendPatch(ctx, pod, metadata, spec)
+	return r.settle("patching", pod, reply, err, apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"))
+}
+
+func (r *Runner) sendPatch(ctx context.Context, pod *corev1.Pod, metadata, spec document) (*corev1.Pod, error) {
 	metadata["uid"] = pod.UID
 	changes := document{"metadata": metadata}
 	if spec != nil {
@@ -126,10 +126,9 @@ func (r *Runner) patchPod(ctx context.Context, pod *corev1.Pod, metadata, spec d
 	}
 	patch, err := json.Marshal(changes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	reply, err := r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
-	return r.settle("patching", pod, reply, err, apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"))
+	return r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 }
 
 // settle notes what a request did to a pod. superseded says that its name is now another pod's.
@@ -156,9 +155,7 @@ func (r *Runner) releaseStray(ctx context.Context, object any) {
 	if !ok || pod.DeletionTimestamp != nil || !lifecycle.IsHeld(pod) {
 		return
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, pod.UID, kubeflow.PodFinalizer)
-	_, err := r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if _, err := r.sendPatch(ctx, pod, release(pod), nil); err != nil && !apierrors.IsNotFound(err) {
 		utilruntime.HandleErrorWithContext(ctx, err, "Releasing a pod that lost its labels", "namespace", pod.Namespace, "pod", pod.Name)
 	}
 }

@@ -26,6 +26,7 @@ import (
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/framework"
+	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 	"github.com/training-apiserver/training-apiserver/pkg/runner"
 )
 
@@ -130,7 +131,7 @@ func (r *resource) ensure(ctx context.Context, job *kubeflow.Job, wanted framewo
 	}
 	switch {
 	case !metav1.IsControlledBy(existing, job) && !isMarkedFor(existing, job):
-		return nil, nameTaken(r.kind, existing)
+		return nil, (*runner.Obstacle)(lifecycle.NameTaken(r.kind, existing))
 	case existing.DeletionTimestamp != nil:
 		return nil, &runner.Obstacle{Reason: "Terminating", Message: "the old " + r.kind + " " + existing.Name + " is being deleted"}
 	case r.mutable && existing.Annotations[digestAnnotation] != digest:
