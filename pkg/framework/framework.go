@@ -4,6 +4,8 @@
 package framework
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -21,8 +23,9 @@ type framework struct {
 	peers func(*Blueprint) string
 	// finishPod makes changes beyond the environment.
 	finishPod func(*Blueprint, Replica, *corev1.Pod)
-	// objects gives what the job needs beside pods and Services.
-	objects func(*Blueprint, Progress) []Object
+	// objects gives what the job needs beside pods and Services. objectKinds lists all that it may give.
+	objects     func(*Blueprint, Progress) []Object
+	objectKinds []string
 }
 
 var frameworks = map[kubeflow.Framework]*framework{
@@ -32,6 +35,12 @@ var frameworks = map[kubeflow.Framework]*framework{
 	kubeflow.XGBoost:    &xgBoost,
 	kubeflow.JAX:        &jax,
 	kubeflow.Paddle:     &paddle,
+}
+
+// MayNeed reports whether a kind of job may need a kind of object, beside pods, Services and PodGroups.
+func MayNeed(job *kubeflow.JobKind, object string) bool {
+	f := frameworks[job.Framework]
+	return slices.Contains(f.objectKinds, object) || object == "ConfigMap" && f.peers != nil
 }
 
 // Quorum says which replicas of a role must succeed.

@@ -11,7 +11,10 @@ import (
 // MPIConfigDir is where a launcher finds its host files.
 const MPIConfigDir = "/etc/mpi"
 
-var mpi = framework{rules: mpiRules, env: mpiEnv, finishPod: finishMPIPod, objects: mpiObjects}
+var mpi = framework{
+	rules: mpiRules, env: mpiEnv, finishPod: finishMPIPod,
+	objects: mpiObjects, objectKinds: []string{"ConfigMap", "Secret", "ServiceAccount", "Role", "RoleBinding"},
+}
 
 // LauncherWaits reports whether the job has a launcher that starts only when its workers are ready.
 func LauncherWaits(spec *kubeflow.JobSpec) bool {

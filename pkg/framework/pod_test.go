@@ -118,3 +118,16 @@ func TestPodGroups(t *testing.T) {
 		})
 	}
 }
+
+// The controller watches, and has rights to, only the objects that the enabled kinds declare.
+func TestEveryKindDeclaresItsObjects(t *testing.T) {
+	for _, kind := range kubeflow.Kinds {
+		j := job(kind, lifecycletest.Roles(kind, 200, "POD"))
+		for _, object := range framework.New(j, framework.Site{}).Objects(framework.Progress{}) {
+			if name := object.GetObjectKind().GroupVersionKind().Kind; name != "Service" && !framework.MayNeed(kind, name) {
+				t.Errorf("%s does not declare its %s", kind.Name, name)
+			}
+		}
+	}
+	same(t, framework.MayNeed(kubeflow.JAXJobKind, "ConfigMap") || framework.MayNeed(tf, "Secret"), false)
+}

@@ -12,7 +12,10 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
-var pyTorch = framework{rules: pyTorchRules, env: pyTorchEnv, everyContainer: true, objects: pyTorchAutoscaler}
+var pyTorch = framework{
+	rules: pyTorchRules, env: pyTorchEnv, everyContainer: true,
+	objects: pyTorchAutoscaler, objectKinds: []string{"HorizontalPodAutoscaler"},
+}
 
 func pyTorchRules(spec *kubeflow.JobSpec) Rules {
 	rules := leaderDecides(spec)

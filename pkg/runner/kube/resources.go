@@ -54,24 +54,20 @@ type resource struct {
 
 func (r *Runner) addResources() {
 	add := func(client rest.Interface, kind string, example runtime.Object, t traits) {
-		view := newView(r.listWatch(client, plural(kind), ours), example, slimObject)
-		r.resources[kind] = &resource{view: view, traits: t, kind: kind, client: client, example: example}
+		if kind == "Service" || slices.ContainsFunc(r.options.Kinds, func(job *kubeflow.JobKind) bool { return framework.MayNeed(job, kind) }) {
+			view := newView(r.listWatch(client, plural(kind), ours), example, slimObject)
+			r.resources[kind] = &resource{view: view, traits: t, kind: kind, client: client, example: example}
+		}
 	}
 	core, rbac := r.client.CoreV1().RESTClient(), r.client.RbacV1().RESTClient()
 	add(core, "Service", &corev1.Service{}, traits{})
-	if r.runs(kubeflow.TFJobKind, kubeflow.XGBoostJobKind, kubeflow.MPIJobKind) {
-		add(core, "ConfigMap", &corev1.ConfigMap{}, traits{mutable: true})
-	}
-	if r.runs(kubeflow.MPIJobKind) {
-		add(core, "Secret", &corev1.Secret{}, traits{})
-	}
-	if r.runs(kubeflow.MPIJobKind) && r.options.MPIExec {
+	add(core, "ConfigMap", &corev1.ConfigMap{}, traits{mutable: true})
+	add(core, "Secret", &corev1.Secret{}, traits{})
+	add(r.client.AutoscalingV2().RESTClient(), "HorizontalPodAutoscaler", &autoscalingv2.HorizontalPodAutoscaler{}, traits{mutable: true, extra: true})
+	if r.options.MPIExec {
 		add(core, "ServiceAccount", &corev1.ServiceAccount{}, traits{extra: true})
 		add(rbac, "Role", &rbacv1.Role{}, traits{mutable: true, extra: true})
 		add(rbac, "RoleBinding", &rbacv1.RoleBinding{}, traits{mutable: true, extra: true})
-	}
-	if r.runs(kubeflow.PyTorchJobKind) {
-		add(r.client.AutoscalingV2().RESTClient(), "HorizontalPodAutoscaler", &autoscalingv2.HorizontalPodAutoscaler{}, traits{mutable: true, extra: true})
 	}
 }
 

@@ -4,7 +4,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -77,10 +76,6 @@ func everything(*metav1.ListOptions) {}
 
 func (r *Runner) listWatch(client rest.Interface, resource string, narrow func(*metav1.ListOptions)) *cache.ListWatch {
 	return cache.NewFilteredListWatchFromClient(client, resource, r.options.Namespace, narrow)
-}
-
-func (r *Runner) runs(kinds ...*kubeflow.JobKind) bool {
-	return slices.ContainsFunc(kinds, func(kind *kubeflow.JobKind) bool { return slices.Contains(r.options.Kinds, kind) })
 }
 
 func (r *Runner) priority(class string) int32 {
