@@ -36,6 +36,8 @@ type entry struct {
 	warnings manifest.Faults
 }
 
+func (e entry) isJob() bool { return e.job != nil }
+
 // load reads and checks files. If any has a fault, it prints all faults and returns errReported with what is valid.
 func (p *plugin) load(ctx context.Context, files []string) ([]entry, error) {
 	var documents []*manifest.Document
@@ -71,7 +73,7 @@ func (p *plugin) load(ctx context.Context, files []string) ([]entry, error) {
 // loadJobs is load for a command that has nothing to do without a job.
 func (p *plugin) loadJobs(ctx context.Context, files []string) ([]entry, error) {
 	entries, err := p.load(ctx, files)
-	if err == nil && !slices.ContainsFunc(entries, func(e entry) bool { return e.job != nil }) {
+	if err == nil && !slices.ContainsFunc(entries, entry.isJob) {
 		return nil, p.reportFaults(manifest.Faults{entries[0].Fault("kind",
 			fmt.Sprintf("found no training job, only other kinds such as %s; the kinds are %s", entries[0].Kind, strings.Join(kindNames(), ", ")))})
 	}
@@ -140,6 +142,9 @@ func (p *plugin) convert(ctx context.Context, files []string, version string) er
 	entries, err := p.load(ctx, files)
 	if err != nil {
 		return err
+	}
+	if !slices.ContainsFunc(entries, entry.isJob) {
+		p.warn("found no training job to convert")
 	}
 	texts := make([][]byte, len(entries))
 	for i, e := range entries {

@@ -79,7 +79,7 @@ func (p *plugin) created(ctx context.Context, s *server, jobs []*kubeflow.Job, f
 // submit applies the other kinds, then creates the jobs.
 func (p *plugin) submit(ctx context.Context, s *server, entries []entry) ([]*kubeflow.Job, error) {
 	jobs := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.job == nil })
-	others := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.job != nil })
+	others := slices.DeleteFunc(slices.Clone(entries), entry.isJob)
 	if err := p.checkNames(s, entries); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
@@ -33,7 +34,7 @@ func (d *Document) JobKind() *kubeflow.JobKind {
 	for _, kind := range kubeflow.Kinds {
 		names = append(names, kind.Name)
 	}
-	return kubeflow.FindKind(closest(d.Kind, names, 1))
+	return kubeflow.FindKind(closest(strings.TrimSpace(norm.NFKC.String(d.Kind)), names, 1))
 }
 
 // Job decodes and checks a document that has a JobKind, with the code that the server does it with.

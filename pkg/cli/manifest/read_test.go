@@ -115,6 +115,7 @@ func TestFaultsHaveTheirLineAndField(t *testing.T) {
 		{edit("echo", strings.Repeat("x", maxObjectBytes)), "f:1: this TFJob is larger than the 3 MiB"},
 		{edit("kind: TFJob\n", ""), "f:1: kind: Required value"},
 		{edit("TFJob", "TFJb"), `f:2: kind: Unsupported value: "TFJb": did you mean "TFJob"?`},
+		{edit("TFJob", `" ＴＦＪｏｂ "`), `did you mean "TFJob"?`},
 		{edit("kubeflow.org/v1", "tensorflow.org/v1alpha1"), "f:1: apiVersion: Unsupported value"},
 		{edit("image:", "imgae:"), "f:13: " + container + `.imgae: unknown field; did you mean "image"?`},
 		{edit("image:", "imgae:"), "f:12: spec.tfReplicaSpecs.Worker.template.spec.containers[0].image: Required value"},
