@@ -13,6 +13,8 @@ import (
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/klog/v2"
+
+	"github.com/training-apiserver/training-apiserver/pkg/runner/local/process"
 )
 
 const logFile = "local.log"
@@ -20,10 +22,11 @@ const logFile = "local.log"
 // claim makes the folder ours until Wait, and sends the libraries' logs there.
 func (c *Cluster) claim(dir string) (_ string, err error) {
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "training-local-"); err != nil {
+		var remove func() error
+		if dir, remove, err = process.TempDir("training-local-"); err != nil {
 			return "", err
 		}
-		c.cleanups = append(c.cleanups, func() error { return os.RemoveAll(dir) })
+		c.cleanups = append(c.cleanups, remove)
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", err

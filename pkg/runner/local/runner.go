@@ -22,6 +22,7 @@ import (
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/runner"
+	"github.com/training-apiserver/training-apiserver/pkg/runner/local/process"
 )
 
 const (
@@ -44,7 +45,8 @@ type Options struct {
 type Runner struct {
 	options Options
 	// alias is a link to options.Dir with no space in its path, which mpirun could not take.
-	alias string
+	alias       string
+	removeAlias func() error
 	// life ends with the context of Start.
 	life context.Context
 	end  context.CancelFunc
@@ -72,13 +74,13 @@ func New(options Options) (*Runner, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	temporary, err := os.MkdirTemp("", "training-")
+	temporary, removeAlias, err := process.TempDir("training-")
 	if err != nil {
 		return nil, err
 	}
 	options.Dir = dir
 	r := &Runner{
-		options: options, alias: filepath.Join(temporary, "jobs"), changed: func(runner.Key) {},
+		options: options, alias: filepath.Join(temporary, "jobs"), removeAlias: removeAlias, changed: func(runner.Key) {},
 		jobs: map[types.UID]*job{}, pods: map[types.NamespacedName]*pod{}, byKey: map[runner.Key]sets.Set[*pod]{},
 		logs: map[types.NamespacedName]*replicaLogs{}, warned: sets.New[string](),
 		lastPort: firstPort + rand.Int32N(portCount),
@@ -96,7 +98,7 @@ func (r *Runner) Close() error {
 	r.end()
 	r.mu.Unlock()
 	r.work.Wait()
-	return os.RemoveAll(filepath.Dir(r.alias))
+	return r.removeAlias()
 }
 
 // Start implements runner.Runner.

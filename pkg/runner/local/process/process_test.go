@@ -24,11 +24,16 @@ func TestMain(m *testing.M) {
 		fmt.Println(os.Getpid())
 		time.Sleep(time.Minute)
 	case "owner":
+		dir, remove, err := TempDir("owner-")
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(dir)
 		running, err := Start(shell(familyScript), os.Stdout)
 		if err != nil {
 			panic(err)
 		}
-		running.Wait()
+		fmt.Println(running.Wait(), remove())
 	default:
 		os.Exit(m.Run())
 	}
@@ -63,16 +68,19 @@ func readFamily(t *testing.T, lines *bufio.Scanner) (pids []int) {
 	return pids
 }
 
+func await(t *testing.T, what any, gone func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !gone(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%v is still there", what)
+		}
+	}
+}
+
 func awaitGone(t *testing.T, pids []int) {
 	t.Helper()
-	deadline := time.Now().Add(20 * time.Second)
 	for _, pid := range pids {
-		for syscall.Kill(pid, 0) == nil {
-			if time.Now().After(deadline) {
-				t.Fatalf("process %d of %v is still there", pid, pids)
-			}
-			time.Sleep(5 * time.Millisecond)
-		}
+		await(t, pid, func() bool { return syscall.Kill(pid, 0) != nil })
 	}
 }
 
@@ -104,12 +112,17 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 	if err := owner.Start(); err != nil {
 		t.Fatal(err)
 	}
-	pids := readFamily(t, lines)
+	lines.Scan()
+	dir, pids := lines.Text(), readFamily(t, lines)
+	if _, err := os.Stat(dir); err != nil {
+		t.Fatal(err)
+	}
 	if err := syscall.Kill(-owner.Process.Pid, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
 	_ = owner.Wait()
 	awaitGone(t, pids)
+	await(t, dir, func() bool { _, err := os.Stat(dir); return err != nil })
 }
 
 func TestExitCodesAndOutput(t *testing.T) {

@@ -1,0 +1,29 @@
+package process
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// TempDir makes a temporary folder that goes when remove is called, or else when we end, however we do.
+func TempDir(pattern string) (dir string, remove func() error, err error) {
+	if dir, err = os.MkdirTemp("", pattern); err != nil {
+		return "", nil, err
+	}
+	janitor := exec.Command("/bin/sh", "-c", `read -r _; rm -rf -- "$0"`, dir)
+	janitor.Env, janitor.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
+	lifeline, err := janitor.StdinPipe()
+	if err == nil {
+		err = janitor.Start()
+	}
+	if err != nil {
+		return "", nil, errors.Join(err, os.Remove(dir))
+	}
+	return dir, func() error {
+		err := os.RemoveAll(dir)
+		_, _ = lifeline.Close(), janitor.Wait() // it has nothing left to do
+		return err
+	}, nil
+}
