@@ -25,7 +25,7 @@ func oneOf(words ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		matches := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !strings.HasPrefix(word, typed) })
 		slices.Sort(matches)
-		return matches, cobra.ShellCompDirectiveNoFileComp
+		return slices.Compact(matches), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -63,7 +63,7 @@ func (p *plugin) completeJob(suits func(*kubeflow.Job) bool) cobra.CompletionFun
 				words = append(words, prefix+"/"+job.Name)
 			case namesakes[job.Name] > 1 && strings.HasPrefix(report.Ref(job), typed):
 				words = append(words, report.Ref(job))
-			case !slices.Contains(words, job.Name):
+			default:
 				words = append(words, job.Name)
 			}
 		}

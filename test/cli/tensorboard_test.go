@@ -19,7 +19,7 @@ func playTensorBoard() error {
 	logDir, host, port := flags.String("logdir", "", ""), flags.String("host", "", ""), flags.String("port", "", "")
 	check(flags.Parse(os.Args[1:]))
 	if *logDir == "crash" {
-		return errors.New("No module named 'pkg_resources'")
+		return errors.New("no module named 'pkg_resources'")
 	}
 	return http.ListenAndServe(net.JoinHostPort(*host, *port), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, *logDir)
@@ -43,7 +43,7 @@ func TestTensorBoardIsAProcessInLocalMode(t *testing.T) {
 			t.Error("TensorBoard outlived the command")
 		}
 	}
-	u.start("tensorboard", "classic", "--logdir", "crash").exits(cli.ExitError, "No module named 'pkg_resources'")
+	u.start("tensorboard", "classic", "--logdir", "crash").exits(cli.ExitError, "no module named 'pkg_resources'")
 	u.run("create", "jax", "plain", "--image", "none", "--", "true")
 	u.start("tensorboard", "plain").exits(cli.ExitError, "--logdir is required")
 }

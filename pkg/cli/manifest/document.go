@@ -66,7 +66,11 @@ func (s section) objects(node *yaml.Node, data []byte, text string) ([]*Document
 
 func (s section) items(list *yaml.Node, items []json.RawMessage) (documents []*Document, faults Faults) {
 	for i, item := range items {
-		found, bad := s.objects(resolve(list.Content[i]), item, "")
+		node := resolve(list.Content[i])
+		if inner, _ := lookup(node, "items"); inner != nil || node.Kind == yaml.SequenceNode {
+			return nil, s.fault(node.Line, "is a list inside a list; move its items to the outer one")
+		}
+		found, bad := s.objects(node, item, "")
 		documents, faults = append(documents, found...), append(faults, bad...)
 	}
 	return documents, faults

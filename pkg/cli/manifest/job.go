@@ -57,7 +57,7 @@ func (d *Document) Job() (job *kubeflow.Job, warnings, faults Faults) {
 		return nil, nil, faults
 	}
 	invalid, advice := validation.Check(job, gvk.Version)
-	for _, fault := range invalid {
+	for _, fault := range invalid[:min(len(invalid), maxFaults)] {
 		faults = append(faults, d.Fault(fault.Field, fault.ErrorBody()))
 	}
 	for _, text := range advice {

@@ -109,6 +109,7 @@ func TestFaultsHaveTheirLineAndField(t *testing.T) {
 		{"{\"kind\": 1,\n\"kind\": 2}", `f:2: duplicate key "kind", first on line 1`},
 		{"{\"kind\": 1,\n\n\"a\" 2}", "f:3: is not valid JSON"},
 		{"  kind: TFJob\napiVersion: v1\n", "is not valid YAML"},
+		{"- - kind: TFJob\n", "f:1: is a list inside a list"},
 		{"hello\n", "f:1: is not a Kubernetes object"},
 		{"# nothing\n", "f: holds no object"},
 		{bomb, "f:1: grows beyond 32 MiB"},

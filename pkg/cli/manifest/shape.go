@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// maxFaults is where the search for more faults in one mapping stops, since placing each means searching it.
+const maxFaults = 100
+
 // misfits finds every place where a JSON value does not fit a Go type. The decoder has
 // the last word on that, but stops at the first wrong type and does not give its whole path.
 func (d *Document) misfits(data json.RawMessage, goType reflect.Type, path *field.Path) Faults {
@@ -28,6 +31,9 @@ func (d *Document) misfits(data json.RawMessage, goType reflect.Type, path *fiel
 	case kind == reflect.Struct && json.Unmarshal(data, &members) == nil:
 		fields := fieldsOf(goType)
 		for _, name := range slices.Sorted(maps.Keys(members)) {
+			if len(faults) >= maxFaults {
+				break
+			}
 			if fieldType, known := fields[name]; known {
 				faults = append(faults, d.misfits(members[name], fieldType, path.Child(name))...)
 			} else {
@@ -36,6 +42,9 @@ func (d *Document) misfits(data json.RawMessage, goType reflect.Type, path *fiel
 		}
 	case kind == reflect.Map && json.Unmarshal(data, &members) == nil:
 		for _, name := range slices.Sorted(maps.Keys(members)) {
+			if len(faults) >= maxFaults {
+				break
+			}
 			faults = append(faults, d.misfits(members[name], goType.Elem(), path.Child(name))...)
 		}
 	case kind == reflect.Slice && json.Unmarshal(data, &elements) == nil:
@@ -108,6 +117,9 @@ func remedy(name string, fields map[string]reflect.Type) string {
 func closest(word string, candidates []string, mostEdits int) string {
 	best, limit := "", mostEdits+1
 	for _, candidate := range candidates {
+		if len(word) > len(candidate)+mostEdits {
+			continue
+		}
 		if edits := distance(strings.ToLower(word), strings.ToLower(candidate)); edits < limit {
 			best, limit = candidate, edits
 		}
