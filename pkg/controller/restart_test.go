@@ -1,14 +1,13 @@
 package controller
 
 import (
-	"slices"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
-	"github.com/training-apiserver/training-apiserver/pkg/framework"
 	kubelet "github.com/training-apiserver/training-apiserver/pkg/lifecycle/lifecycletest"
 )
 
@@ -155,6 +154,26 @@ func TestLauncherWaitsForItsWorkersEveryTime(t *testing.T) {
 	s.has("worker-0 worker-1")
 }
 
+func TestALargeJobListsItsWorkersWhenItsLauncherStarts(t *testing.T) {
+	s := &story{t: t, world: newWorld(kubelet.Job(kubeflow.MPIJobKind,
+		"launchMethod: Exec, launcherCreationPolicy: AtStartup, launcher: {POD}, worker: {replicas: 300, POD}"))}
+	s.onCreate = func(pod *corev1.Pod) {
+		s.expect("workers named as "+pod.Name+" is created", len(s.named()), map[string]int{"j-launcher": 300}[pod.Name])
+	}
+	s.wait(time.Second)
+	s.expect("pods", len(s.pods), 301)
+}
+
+// named returns the pods that the launcher's Role names.
+func (s *story) named() []string {
+	for _, object := range s.objects {
+		if role, ok := object.(*rbacv1.Role); ok && len(role.Rules) > 0 {
+			return role.Rules[0].ResourceNames
+		}
+	}
+	return nil
+}
+
 func TestLauncherIsRerunAfterAWorkerFails(t *testing.T) {
 	s := running(t, kubeflow.MPIJobKind, "launcher: {POD, restartPolicy: Never}, worker: {replicas: 2, POD, restartPolicy: ExitCode}")
 	s.exit("worker-0", 137)
@@ -166,27 +185,20 @@ func TestLauncherIsRerunAfterAWorkerFails(t *testing.T) {
 
 func TestRoleNamesOnlyTheWorkersThatAreOurs(t *testing.T) {
 	s := running(t, kubeflow.MPIJobKind, "launchMethod: Exec, launcher: {POD}, worker: {replicas: 2, POD}")
-	named := func() []string {
-		i := slices.IndexFunc(s.objects, func(o framework.Object) bool { _, ok := o.(*rbacv1.Role); return ok })
-		if i < 0 {
-			return nil
-		}
-		return s.objects[i].(*rbacv1.Role).Rules[0].ResourceNames
-	}
-	s.expect("named", named(), "[j-worker-0 j-worker-1]")
+	s.expect("named", s.named(), "[j-worker-0 j-worker-1]")
 	launcher := s.pod("launcher").UID
 	s.deliver = func(apply func() error) error {
 		err := apply()
 		if s.pods["j-worker-1"] == nil {
-			s.expect("named once the name is free", named(), "[j-worker-0]")
+			s.expect("named once the name is free", s.named(), "[j-worker-0]")
 		}
 		return err
 	}
 	s.do("worker-1", kubelet.Evict)
 	s.tend()
-	s.expect("named again", named(), "[j-worker-0 j-worker-1]")
+	s.expect("named again", s.named(), "[j-worker-0 j-worker-1]")
 	s.expect("a launcher that keeps running", s.pod("launcher").UID, launcher)
 	s.deliver = func(apply func() error) error { return apply() }
 	s.exit("launcher", 0)
-	s.expect("named at the end", named(), "[]")
+	s.expect("named at the end", s.named(), "[]")
 }

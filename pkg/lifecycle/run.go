@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +30,7 @@ func (d *decision) run() {
 	d.survey(&why)
 	if _, won := d.goalTime(); !won {
 		d.launch(&why, occupied, stale, quota != nil)
+		d.putLauncherLast()
 	}
 	if quota != nil {
 		why.consider(wait{blocked, quota})
@@ -222,10 +222,4 @@ func (d *decision) survey(why *wait) {
 			}
 		}
 	}
-}
-
-func (d *decision) workersAreReady() bool {
-	return !slices.ContainsFunc(d.role(kubeflow.Worker).wanted(), func(r replica) bool {
-		return !r.settled() && (r.pod == nil || !isReady(r.pod))
-	})
 }

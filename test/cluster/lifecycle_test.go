@@ -76,6 +76,9 @@ func TestAnExecLauncherReachesOnlyTheJobsWorkers(t *testing.T) {
 	k.Await("configmap/j-config", `{.data.discover_hosts\.sh}`, "#!/bin/sh\necho j-worker-0:1\necho j-worker-1:1")
 	mayExec("j-worker-1", "yes")
 	mayExec("other", "no")
+	if warnings := k.Run("get", "events", "--field-selector=type=Warning", "-o", "jsonpath={..message}"); warnings != "" {
+		t.Errorf("a clean start gave warnings: %s", warnings)
+	}
 
 	k.Run("scale", "mpijob/j", "--replicas=1")
 	k.Await("configmap/j-config", "{.data.hostfile}", "j-worker-0 slots=1")

@@ -121,12 +121,14 @@ func (r *Runner) Withdraw(ctx context.Context, job *kubeflow.Job, extras, servic
 
 // runAll returns the first plain error, or else the first obstacle. After a few failures it starts no more.
 func runAll(ctx context.Context, tasks []func() error) error {
-	if len(tasks) == 1 {
-		return tasks[0]()
+	// A job's usual few objects go in order, since a RoleBinding is refused until its Role exists.
+	writers := 1
+	if len(tasks) > objectWriters {
+		writers = objectWriters
 	}
 	errs := make([]error, len(tasks))
 	var failures atomic.Int32
-	workqueue.ParallelizeUntil(ctx, objectWriters, len(tasks), func(i int) {
+	workqueue.ParallelizeUntil(ctx, writers, len(tasks), func(i int) {
 		if failures.Load() < objectWriters {
 			if errs[i] = tasks[i](); errs[i] != nil {
 				failures.Add(1)
