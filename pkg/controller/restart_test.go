@@ -104,6 +104,13 @@ func TestRanksThatDieTogetherRestartTheJobOnce(t *testing.T) {
 	s.has("master-0 worker-0 worker-1")
 }
 
+func TestARetryInTheSecondOfTheSuccessIsCounted(t *testing.T) {
+	s := running(t, tf, "worker: {POD, restartPolicy: OnFailure}")
+	s.do("worker-0", kubelet.Exit(1), kubelet.Start, kubelet.Exit(0))
+	s.is(kubeflow.JobSucceeded)
+	s.restarts(1)
+}
+
 func TestDynamicWorkers(t *testing.T) {
 	s := running(t, tf, "enableDynamicWorker: true, ps: {POD}, worker: {replicas: 2, POD}, runPolicy: {failureRules: [{reasons: [Disrupted], action: Fail}]}")
 	s.scale(4)

@@ -39,7 +39,11 @@ func (d *decision) judge() {
 		if !won {
 			goal = deadline
 		}
-		due = slices.DeleteFunc(slices.Clone(setbacks), func(s setback) bool { return !s.at.Before(goal) })
+		due = slices.DeleteFunc(slices.Clone(setbacks), func(s setback) bool {
+			// A replica's retries came before its own success, though perhaps in the same second.
+			doneAt := s.role.replicas[s.index].doneAt
+			return !s.at.Before(goal) && (doneAt.IsZero() || doneAt.After(goal))
+		})
 	}
 	if !d.handleAll(due, won) || d.Status.Finished() {
 		return
