@@ -29,6 +29,10 @@ func (p *plugin) attend(ctx context.Context, s *server, jobs []*kubeflow.Job) er
 	for i, job := range jobs {
 		following.Go(func() {
 			options := logOptions{tail: -1, most: max(1, defaultFollowed/len(jobs)), prefix: true, fullNames: len(jobs) > 1, fromStart: true}
+			if s.temporary {
+				// What is not shown now is gone when the command ends.
+				options.most = job.Spec.TotalReplicas()
+			}
 			story := narrator{screen: p.screen, told: map[string]bool{}}
 			errs[i] = p.followLogs(ctx, s, job, options, func(snapshot report.Snapshot) {
 				job = snapshot.Job

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,8 +15,6 @@ import (
 
 	"github.com/training-apiserver/training-apiserver/pkg/local"
 )
-
-const defaultLocalDir = ".train"
 
 func (p *plugin) localCommand() *cobra.Command {
 	var options local.Options
@@ -38,12 +35,6 @@ replicas that were running count as disrupted, so they start again.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return p.withLocal(command.Context(), options, func(ctx context.Context, cluster *local.Cluster) error {
-				if options.Dir == defaultLocalDir {
-					// The folder holds a credential, and is likely to be inside a repository.
-					if err := os.WriteFile(filepath.Join(options.Dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
-						return err
-					}
-				}
 				p.screen.Notef("Local mode is running at %s. Ctrl-C stops it. To use it:", cluster.Config.Host)
 				if _, err := fmt.Fprintf(p.screen, "export KUBECONFIG=%s\n", shellQuote(cluster.Kubeconfig)); err != nil {
 					return err
@@ -53,7 +44,7 @@ replicas that were running count as disrupted, so they start again.`,
 			})
 		},
 	}
-	up.Flags().StringVar(&options.Dir, "dir", defaultLocalDir, "The folder that keeps jobs, logs and the kubeconfig")
+	up.Flags().StringVar(&options.Dir, "dir", ".train", "The folder that keeps jobs, logs and the kubeconfig")
 	up.Flags().IntVar(&options.Port, "port", 0, "The loopback port; by default the last one used, or any free one")
 	cobra.CheckErr(up.MarkFlagDirname("dir"))
 	command := &cobra.Command{

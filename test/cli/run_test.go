@@ -111,7 +111,18 @@ func TestRunLocal(t *testing.T) {
 	u := newUser(t)
 	u.typing(job("bad", 2, "Never", "", "[ $INDEX = 0 ] && exec sleep 600; echo oops; exit 3")).spawn("run", "--local", "-").
 		exits(cli.ExitFailed, "worker-1 | oops", "worker-1 exited with code 3")
-	u.spawn("create", "jax", "good", "--local", "--", "echo", "a; b").exits(0, "worker-0 | a; b\n", "Succeeded")
+	c := u.spawn("create", "jax", "good", "--local", "--workers", "66", "--", "echo", "a; b").exits(0, "Succeeded")
+	equal(t, strconv.Itoa(strings.Count(c.out.String(), " | a; b\n")), "66")
+}
+
+func TestFollowingSaysWhichReplicasItLeavesOut(t *testing.T) {
+	u := newUser(t)
+	wait, open := gate(t)
+	u.typing(job("wide", 3, "Never", "", wait+"; echo done")).run("run", "-d", "-")
+	c := u.start("logs", "-f", "wide", "--max-log-requests", "1")
+	c.awaits("Showing the logs of 1 of 3 replicas")
+	open()
+	equal(t, c.exits(0).out.String(), "worker-0 | done\n")
 }
 
 func TestInterruptingRunLocalLeavesNoProcess(t *testing.T) {
