@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 
 	"github.com/training-apiserver/training-apiserver/pkg/cli/admin"
@@ -100,7 +100,6 @@ func needs(what string, least, most int) cobra.PositionalArgs {
 }
 
 func (p *plugin) rootCommand() *cobra.Command {
-	build, _ := debug.ReadBuildInfo() // every module build has it
 	root := &cobra.Command{
 		Use:         "kubectl-train",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl train"},
@@ -113,7 +112,7 @@ a manifest is invalid, and 2 if the command could not do its work.`,
 		Example: `  kubectl train run job.yaml            # submit, and follow to the end
   kubectl train run --local job.yaml    # the same, with no cluster
   kubectl train status mnist            # why did it fail?`,
-		Version:       build.Main.Version,
+		Version:       version.Get().GitVersion,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	p.flags.AddFlags(root.PersistentFlags())
