@@ -70,7 +70,7 @@ func TestCertificatesRotateWithoutAnOutage(t *testing.T) {
 	k := harness.New(t)
 	bundle := func() string { return k.Within(system).Get("configmap/training-apiserver-ca", `{.data.ca\.crt}`) }
 	first := bundle()
-	harness.Attach(t, "start", "apiserver", "--certificate-lifetime=10s")
+	harness.Attach(t, "start", "apiserver", "--certificate-lifetime=30s")
 	t.Cleanup(func() { harness.Attach(t, "start", "apiserver") })
 	// Each change of bundle makes the host connect, and so verify, afresh.
 	k.Eventually(func() error {
