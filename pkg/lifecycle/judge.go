@@ -33,7 +33,7 @@ func (d *decision) judge() {
 	deadline, expired := d.deadline(d.policy.ActiveDeadlineSeconds)
 	setbacks := d.observe(expired || d.spec.Suspended())
 	goal, won := d.goalTime()
-	won = won && !(expired && goal.After(deadline))
+	won = won && (!expired || !goal.After(deadline))
 	due := setbacks
 	if won || expired {
 		if !won {
