@@ -43,7 +43,7 @@ restarts and replaced pods.`,
 		Example: `  kubectl train logs mnist -f
   kubectl train logs mnist --role worker --index 0,1 --tail 20
   kubectl train logs pytorchjob/bert --previous`,
-		Args: needs("one job, as NAME or KIND/NAME", 1, 1), ValidArgsFunction: p.completeJob(anyJob),
+		Args: needs("one job, as NAME or KIND/NAME", 1), ValidArgsFunction: p.completeJob(anyJob),
 		RunE: func(command *cobra.Command, args []string) error {
 			if o.follow && o.previous {
 				return usagef("--previous shows runs that have ended, so there is nothing to --follow")

@@ -35,7 +35,7 @@ func (p *plugin) rerunCommand() *cobra.Command {
 job and its logs stay.`,
 		Example: `  kubectl train rerun mnist
   kubectl train rerun mnist --name mnist-again -f`,
-		Args:              needs("one job, as NAME or KIND/NAME", 1, 1),
+		Args:              needs("one job, as NAME or KIND/NAME", 1),
 		ValidArgsFunction: p.completeJob(func(job *kubeflow.Job) bool { return job.Status.Finished() }),
 		RunE: func(command *cobra.Command, args []string) error {
 			s, job, err := p.open(command.Context(), args[0])

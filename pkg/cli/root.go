@@ -89,10 +89,10 @@ func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
-// needs checks the number of arguments. A most of 0 means no limit.
-func needs(what string, least, most int) cobra.PositionalArgs {
+// needs checks for at least one argument and, unless most is 0, for at most so many.
+func needs(what string, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
-		if len(args) < least || most > 0 && len(args) > most {
+		if len(args) == 0 || most > 0 && len(args) > most {
 			return usagef("%s takes %s", command.Name(), what)
 		}
 		return nil

@@ -32,7 +32,7 @@ func (p *plugin) resumeCommand() *cobra.Command {
 
 // suspension completes a command that sets spec.runPolicy.suspend.
 func (p *plugin) suspension(suspend bool, done string, command *cobra.Command) *cobra.Command {
-	command.Args = needs("one or more jobs, as NAME or KIND/NAME", 1, 0)
+	command.Args = needs("one or more jobs, as NAME or KIND/NAME", 0)
 	complete := p.completeJob(func(job *kubeflow.Job) bool { return !job.Status.Finished() && job.Spec.Suspended() != suspend })
 	command.ValidArgsFunction = func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return complete(command, nil, typed)

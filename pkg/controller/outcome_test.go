@@ -88,7 +88,7 @@ func TestSidecars(t *testing.T) {
 		s.is(kubeflow.JobRunning)
 		s.wait(time.Second)
 		s.is(kubeflow.JobSucceeded)
-		s.stopped("chief-0", true)
+		s.stopped("chief-0")
 	})
 	t.Run("cannot fail a replica", func(t *testing.T) {
 		s := running(t, tf, spec)
@@ -99,7 +99,7 @@ func TestSidecars(t *testing.T) {
 		s := running(t, tf, spec)
 		s.exit("worker-0", 0)
 		s.wait(30 * time.Second)
-		s.stopped("worker-0", true)
+		s.stopped("worker-0")
 		s.do("worker-0", kubelet.Kill)
 		s.is(kubeflow.JobRunning)
 	})

@@ -159,9 +159,9 @@ func (s *story) restarts(want int) {
 	s.expect("restarts", s.job.Status.Restarts, want)
 }
 
-func (s *story) stopped(name string, want bool) {
+func (s *story) stopped(name string) {
 	s.t.Helper()
-	s.expect(name+" is stopped", s.pod(name).Spec.ActiveDeadlineSeconds != nil, want)
+	s.expect(name+" is stopped", s.pod(name).Spec.ActiveDeadlineSeconds != nil, true)
 }
 
 // told returns the reasons of the events so far.

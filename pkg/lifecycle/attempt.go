@@ -4,10 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
@@ -93,18 +91,7 @@ func (d *decision) openAttempt(attempt int32) {
 
 // rolesDigest identifies the part of a spec that pods are made from, and that is fixed while they run.
 func rolesDigest(spec *kubeflow.JobSpec) string {
-	roles := slices.Clone(spec.Roles)
-	for i := range roles {
-		if roles[i].Name == kubeflow.Worker && spec.Elastic() {
-			roles[i].Replicas = nil
-		}
-	}
-	rendezvous := ptr.Deref(spec.ElasticPolicy, kubeflow.ElasticPolicy{})
-	rendezvous.MinReplicas, rendezvous.MaxReplicas, rendezvous.Metrics = nil, nil, nil
-	encoded, _ := json.Marshal([]any{ // API types always encode
-		roles, spec.ServicePerReplica, spec.EnableDynamicWorker, spec.NprocPerNode, rendezvous, spec.SlotsPerWorker,
-		spec.RunLauncherAsWorker, spec.MPIImplementation, spec.LaunchMethod, spec.SSHAuthMountPath, spec.ExecContainer,
-	})
+	encoded, _ := json.Marshal(spec.PodShape()) // API types always encode
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

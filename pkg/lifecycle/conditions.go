@@ -75,7 +75,7 @@ func (d *decision) dropWaitingMark() {
 }
 
 func describeWait(w *kubeflow.Waiting) string {
-	text := join(w.Reason, ": ", w.Message)
+	text := join(w.Reason, w.Message)
 	if w.Pod == "" {
 		return text
 	}

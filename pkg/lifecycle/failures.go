@@ -23,7 +23,7 @@ func failureOf(s setback) kubeflow.Failure {
 		Time: *stamp(s.at), Message: lastLines(s.message),
 	}
 	if s.outcome == disrupted {
-		failure.Reason, failure.Message = kubeflow.ReasonDisrupted, join(s.reason, ": ", failure.Message)
+		failure.Reason, failure.Message = kubeflow.ReasonDisrupted, join(s.reason, failure.Message)
 	}
 	return failure
 }
@@ -47,7 +47,7 @@ func describe(f kubeflow.Failure) string {
 	}
 	switch {
 	case f.Reason == kubeflow.ReasonDisrupted:
-		return join(text+" was disrupted", ": ", f.Message)
+		return join(text+" was disrupted", f.Message)
 	case f.ExitCode != nil:
 		text += fmt.Sprintf(" exited with code %d", *f.ExitCode)
 	default:
@@ -56,7 +56,7 @@ func describe(f kubeflow.Failure) string {
 	if f.Reason != "" {
 		text += " (" + f.Reason + ")"
 	}
-	return join(text, ": ", f.Message)
+	return join(text, f.Message)
 }
 
 // lastLines returns the end of a log, from the start of a line if it can.
@@ -71,9 +71,10 @@ func lastLines(log string) string {
 	return strings.ToValidUTF8(log, "")
 }
 
-func join(first, separator, second string) string {
+// join puts a colon between two texts, unless one is empty.
+func join(first, second string) string {
 	if first == "" || second == "" {
 		return first + second
 	}
-	return first + separator + second
+	return first + ": " + second
 }

@@ -185,7 +185,7 @@ func (d *decision) fail(reason, why string) {
 	if failures := d.Status.Failures; len(failures) > 0 {
 		last := failures[len(failures)-1]
 		if reason == ReplicaFailed || reason == BackoffLimitExceeded {
-			why, failures = join(why, ": ", describe(last)), failures[:len(failures)-1]
+			why, failures = join(why, describe(last)), failures[:len(failures)-1]
 		}
 		if len(failures) > 0 {
 			why += "\nThe first failure: " + describe(failures[0])

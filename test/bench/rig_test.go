@@ -98,12 +98,11 @@ func (r *rig) parallel(count int, action func(i int) error) {
 	r.must(group.Wait())
 }
 
-func (r *rig) run(program string, args ...string) string {
+func (r *rig) run(program string, args ...string) {
 	output, err := exec.CommandContext(r.Context(), program, args...).CombinedOutput()
 	if err != nil {
 		r.Fatalf("%s %v: %v\n%s", program, args, err, output)
 	}
-	return string(output)
 }
 
 func (r *rig) reportPeakMemory() {

@@ -14,7 +14,11 @@ const fullStatus = `{observedGeneration: 1, attempt: 2, restarts: 1, startTime: 
 		{type: Suspended, status: 'False', reason: TFJobResumed, message: resumed, lastTransitionTime: '2026-01-01T00:00:01Z'},
 		{type: Running, status: 'True', reason: TFJobRunning, message: runs, lastTransitionTime: '2026-01-01T00:00:02Z'}],
 	replicaStatuses: {worker: {active: 1, ready: 1, succeeded: 1, succeededIndexes: '1'}},
-	failures: [{pod: j-worker-0, exitCode: 137, reason: OOMKilled, time: '2026-01-01T00:00:01Z'}]}`
+	failures: [{pod: j-worker-0, node: node-1, exitCode: 137, reason: OOMKilled, time: '2026-01-01T00:00:01Z', message: killed}],
+	waiting: {pod: j-worker-0, reason: BackOff, message: soon},
+	ledger: {rolesDigest: ab12, runningAttempt: 2, jobRestarts: 1, restartTime: '2026-01-01T00:00:02Z', lastDisruptedPod: j-worker-1,
+		lastDisruptionTime: '2026-01-01T00:00:01Z', lastWorkerLossTime: '2026-01-01T00:00:01Z',
+		replicas: [{role: worker, indexes: '0', serial: 1, setbacks: 1, retries: 1, abandoned: true, restartTime: '2026-01-01T00:00:02Z'}]}}`
 
 func (u *user) writeStatus(job *unstructured.Unstructured, status string) error {
 	stored := u.get(job)
@@ -80,7 +84,7 @@ func TestOlderVersionsKeepTheStatusThatTheyLack(t *testing.T) {
 	u.must(err)
 	after := u.get(job)
 	u.same(int64(2), field(after, "status.replicaStatuses.worker.succeeded"))
-	for _, kept := range []string{"status.failures", "status.conditions", "status.attempt"} {
+	for _, kept := range []string{"status.failures", "status.conditions", "status.attempt", "status.ledger"} {
 		u.same(field(before, kept), field(after, kept))
 	}
 }

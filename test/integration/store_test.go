@@ -81,7 +81,7 @@ func writeFixture(t *testing.T, name string) {
 		}
 		old := u.manifest("v1alpha1 TFJob", "tfImage: tf, tensorboard: {logDir: /logs}, replicaSpecs: [{tfReplicaType: WORKER, POD}, {tfReplicaType: PS}]")
 		old.SetName("old")
-		u.create(old)
+		u.setStatus(u.get(u.create(old), "v2"), "{failureReason: DeadlineExceeded, completionTime: '2026-01-01T00:00:00Z', conditions: [{type: Failed, status: 'True'}]}")
 		text, err := yaml.Marshal(map[string]any{"jobs": u.allJobs()})
 		u.must(errors.Join(err, os.WriteFile(name+".yaml", text, 0o644)))
 	})

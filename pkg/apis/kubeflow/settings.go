@@ -89,20 +89,28 @@ type RDZVConf struct {
 	Value string `json:"value,omitempty"`
 }
 
-// The enumerations among the settings.
 type (
-	CleanPodPolicy         string
-	RestartScope           string
-	FailureAction          string
-	ExitCodeOperator       string
-	SuccessPolicy          string
-	RDZVBackend            string
+	// CleanPodPolicy says which pods are deleted when a job ends.
+	CleanPodPolicy string
+	// RestartScope says what restarts when one replica must.
+	RestartScope string
+	// FailureAction is what a failure does.
+	FailureAction string
+	// ExitCodeOperator relates an exit code to a set of values.
+	ExitCodeOperator string
+	// SuccessPolicy says whose success is a TFJob's.
+	SuccessPolicy string
+	// RDZVBackend is a rendezvous backend of torchrun.
+	RDZVBackend string
+	// LauncherCreationPolicy says when a launcher starts.
 	LauncherCreationPolicy string
-	MPIImplementation      string
-	LaunchMethod           string
+	// MPIImplementation is a family of MPI libraries.
+	MPIImplementation string
+	// LaunchMethod is how a launcher starts processes on workers.
+	LaunchMethod string
 )
 
-// The values of the enumerations.
+// The values of those types.
 const (
 	CleanPodPolicyNone    CleanPodPolicy = "None"
 	CleanPodPolicyRunning CleanPodPolicy = "Running"

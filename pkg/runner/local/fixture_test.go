@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/dump"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/dump"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/framework"
@@ -107,9 +107,9 @@ func (f *fixture) await(holds func(*corev1.Pod) bool) *corev1.Pod {
 	}
 }
 
-func (f *fixture) awaitOutput(container, want string) {
+func (f *fixture) awaitOutput(want string) {
 	f.t.Helper()
-	f.await(func(*corev1.Pod) bool { return f.output(container, false) == want })
+	f.await(func(*corev1.Pod) bool { return f.output("main", false) == want })
 }
 
 // output returns a container's log, or the error in its place.

@@ -23,35 +23,35 @@ type sharedFields struct {
 }
 
 // toInternal converts the shared fields, given the settings that are particular to the kind.
-func (in sharedFields) toInternal(out *kubeflow.Job, settings kubeflow.Settings, s conversion.Scope) error {
-	dialect := Dialects()[in.kind]
-	out.ObjectMeta = *in.meta
-	out.Spec = kubeflow.JobSpec{Framework: in.kind.Framework, Settings: settings}
-	out.Status = StatusToInternal(in.status)
+func (f sharedFields) toInternal(out *kubeflow.Job, settings kubeflow.Settings, s conversion.Scope) error {
+	dialect := Dialects()[f.kind]
+	out.ObjectMeta = *f.meta
+	out.Spec = kubeflow.JobSpec{Framework: f.kind.Framework, Settings: settings}
+	out.Status = StatusToInternal(f.status)
 	policy := &out.Spec.RunPolicy
 	err := errors.Join(
-		RolesToInternal(*in.roles, dialect.RolesField, out, s),
-		Convert_v1_RunPolicy_To_kubeflow_RunPolicy(in.policy, policy, s),
+		RolesToInternal(*f.roles, dialect.RolesField, out, s),
+		Convert_v1_RunPolicy_To_kubeflow_RunPolicy(f.policy, policy, s),
 	)
-	kubeflow.RespellString(out, kubeflow.CleanPodPolicy(in.early.CleanPodPolicy), "spec.cleanPodPolicy", &policy.CleanPodPolicy, "spec.runPolicy.cleanPodPolicy")
-	kubeflow.Respell(out, in.early.BackoffLimit, "spec.backoffLimit", &policy.BackoffLimit, "spec.runPolicy.backoffLimit")
-	kubeflow.Respell(out, in.early.ActiveDeadlineSeconds, "spec.activeDeadlineSeconds", &policy.ActiveDeadlineSeconds, "spec.runPolicy.activeDeadlineSeconds")
-	kubeflow.Respell(out, in.early.TTLSecondsAfterFinished, "spec.ttlSecondsAfterFinished", &policy.TTLSecondsAfterFinished, "spec.runPolicy.ttlSecondsAfterFinished")
+	kubeflow.RespellString(out, kubeflow.CleanPodPolicy(f.early.CleanPodPolicy), "spec.cleanPodPolicy", &policy.CleanPodPolicy, "spec.runPolicy.cleanPodPolicy")
+	kubeflow.Respell(out, f.early.BackoffLimit, "spec.backoffLimit", &policy.BackoffLimit, "spec.runPolicy.backoffLimit")
+	kubeflow.Respell(out, f.early.ActiveDeadlineSeconds, "spec.activeDeadlineSeconds", &policy.ActiveDeadlineSeconds, "spec.runPolicy.activeDeadlineSeconds")
+	kubeflow.Respell(out, f.early.TTLSecondsAfterFinished, "spec.ttlSecondsAfterFinished", &policy.TTLSecondsAfterFinished, "spec.runPolicy.ttlSecondsAfterFinished")
 	dialect.Complete(out)
 	return err
 }
 
-func (out sharedFields) fromInternal(in *kubeflow.Job, s conversion.Scope) error {
-	*out.meta = in.ObjectMeta
-	*out.status = StatusFromInternal(in)
+func (f sharedFields) fromInternal(in *kubeflow.Job, s conversion.Scope) error {
+	*f.meta = in.ObjectMeta
+	*f.status = StatusFromInternal(in)
 	err := errors.Join(
-		RolesFromInternal(in, out.roles, s),
-		Convert_kubeflow_RunPolicy_To_v1_RunPolicy(&in.Spec.RunPolicy, out.policy, s),
+		RolesFromInternal(in, f.roles, s),
+		Convert_kubeflow_RunPolicy_To_v1_RunPolicy(&in.Spec.RunPolicy, f.policy, s),
 	)
-	if ptr.Deref(out.policy.BackoffLimit, 0) == kubeflow.UnlimitedRetries {
-		out.policy.BackoffLimit = nil
+	if ptr.Deref(f.policy.BackoffLimit, 0) == kubeflow.UnlimitedRetries {
+		f.policy.BackoffLimit = nil
 	}
-	Dialects()[out.kind].Annotate(in, out.meta)
+	Dialects()[f.kind].Annotate(in, f.meta)
 	return err
 }
 

@@ -8,30 +8,35 @@ import (
 
 // "covers" keeps the generator out of the pod templates, which are stored as they were written.
 
+// SetDefaults_TFJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_TFJob(job *TFJob) {
 	DefaultRoles(kubeflow.TFJobKind, job.Spec.TFReplicaSpecs)
 	defaultRunPolicy(&job.Spec.RunPolicy, &job.Spec.EarlyRunPolicy)
 }
 
+// SetDefaults_XGBoostJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_XGBoostJob(job *XGBoostJob) {
 	DefaultRoles(kubeflow.XGBoostJobKind, job.Spec.XGBReplicaSpecs)
 	defaultRunPolicy(&job.Spec.RunPolicy, &job.Spec.EarlyRunPolicy)
 }
 
+// SetDefaults_JAXJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_JAXJob(job *JAXJob) {
 	DefaultRoles(kubeflow.JAXJobKind, job.Spec.JAXReplicaSpecs)
 	defaultRunPolicy(&job.Spec.RunPolicy, &job.Spec.EarlyRunPolicy)
 }
 
+// SetDefaults_PaddleJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_PaddleJob(job *PaddleJob) {
 	DefaultRoles(kubeflow.PaddleJobKind, job.Spec.PaddleReplicaSpecs)
 	defaultRunPolicy(&job.Spec.RunPolicy, &job.Spec.EarlyRunPolicy)
 }
 
+// SetDefaults_PyTorchJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_PyTorchJob(job *PyTorchJob) {
 	spec := &job.Spec
@@ -54,6 +59,7 @@ func SetDefaults_PyTorchJob(job *PyTorchJob) {
 	kubeflow.DefaultElasticBounds(&elastic.MinReplicas, &elastic.MaxReplicas, workers)
 }
 
+// SetDefaults_MPIJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_MPIJob(job *MPIJob) {
 	spec := &job.Spec

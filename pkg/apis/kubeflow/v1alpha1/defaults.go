@@ -10,7 +10,7 @@ import (
 	v1 "github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/v1"
 )
 
-// tfImage itself gets no default, so that only a job that sets it is warned about it.
+// SetDefaults_TFJob leaves tfImage itself empty, so that only a job that sets it is warned about it.
 // +k8s:defaulter-gen=covers
 func SetDefaults_TFJob(job *TFJob) {
 	spec := &job.Spec

@@ -12,6 +12,7 @@ import (
 // These run on every read from etcd too, so a default that changes must not be one that a stored job leaves unset.
 // "covers" keeps the generator out of the pod templates, which are stored as they were written.
 
+// SetDefaults_TFJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_TFJob(job *TFJob) {
 	spec := &job.Spec
@@ -22,6 +23,7 @@ func SetDefaults_TFJob(job *TFJob) {
 	spec.SuccessPolicy = cmp.Or(spec.SuccessPolicy, SuccessPolicyAllWorkers)
 }
 
+// SetDefaults_PyTorchJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_PyTorchJob(job *PyTorchJob) {
 	spec := &job.Spec
@@ -36,6 +38,7 @@ func SetDefaults_PyTorchJob(job *PyTorchJob) {
 	}
 }
 
+// SetDefaults_MPIJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_MPIJob(job *MPIJob) {
 	spec := &job.Spec
@@ -47,16 +50,19 @@ func SetDefaults_MPIJob(job *MPIJob) {
 	spec.SSHAuthMountPath = cmp.Or(spec.SSHAuthMountPath, kubeflow.DefaultSSHAuthMountPath)
 }
 
+// SetDefaults_XGBoostJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_XGBoostJob(job *XGBoostJob) {
 	defaultJob(kubeflow.XGBoostJobKind, &job.ObjectMeta, job.Spec.roles(), &job.Spec.RunPolicy)
 }
 
+// SetDefaults_JAXJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_JAXJob(job *JAXJob) {
 	defaultJob(kubeflow.JAXJobKind, &job.ObjectMeta, job.Spec.roles(), &job.Spec.RunPolicy)
 }
 
+// SetDefaults_PaddleJob fills in what the job leaves out.
 // +k8s:defaulter-gen=covers
 func SetDefaults_PaddleJob(job *PaddleJob) {
 	defaultJob(kubeflow.PaddleJobKind, &job.ObjectMeta, job.Spec.roles(), &job.Spec.RunPolicy)

@@ -1,7 +1,10 @@
 package validation
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -28,47 +31,30 @@ func validateChange(job, old *kubeflow.Job) (errs field.ErrorList) {
 	if old.Status.Finished() {
 		remedy = "cannot change once the job has ended: submit a new job, or delete this one first"
 	}
-	fixed := func(path *field.Path, a, b any) {
-		if !equality.Semantic.DeepEqual(a, b) {
-			errs = append(errs, field.Forbidden(path, remedy))
-		}
+	for _, path := range changedPaths(is, was) {
+		errs = append(errs, field.Forbidden(specPath.Child(path), remedy))
 	}
-	for _, name := range job.JobKind().Roles {
-		role, oldRole := is.Role(name), was.Role(name)
-		if role == nil || oldRole == nil {
-			fixed(rolePath(name), role == nil, oldRole == nil)
-			continue
-		}
-		if name != kubeflow.Worker || !was.Elastic() {
-			fixed(rolePath(name).Child("replicas"), role.Replicas, oldRole.Replicas)
-		}
-		fixed(rolePath(name).Child("restartPolicy"), role.RestartPolicy, oldRole.RestartPolicy)
-		fixed(TemplatePath(name), &role.Template, &oldRole.Template)
-	}
-	// The pods that exist were made from these, and could not work with pods made from others.
-	fixed(specPath.Child("servicePerReplica"), is.ServicePerReplica, was.ServicePerReplica)
-	fixed(specPath.Child("enableDynamicWorker"), is.EnableDynamicWorker, was.EnableDynamicWorker)
-	fixed(specPath.Child("nprocPerNode"), is.NprocPerNode, was.NprocPerNode)
-	fixed(specPath.Child("elasticPolicy"), rendezvousOf(is), rendezvousOf(was))
-	fixed(specPath.Child("slotsPerWorker"), is.SlotsPerWorker, was.SlotsPerWorker)
-	fixed(specPath.Child("runLauncherAsWorker"), is.RunLauncherAsWorker, was.RunLauncherAsWorker)
-	fixed(specPath.Child("mpiImplementation"), is.MPIImplementation, was.MPIImplementation)
-	fixed(specPath.Child("launchMethod"), is.LaunchMethod, was.LaunchMethod)
-	fixed(specPath.Child("sshAuthMountPath"), is.SSHAuthMountPath, was.SSHAuthMountPath)
-	fixed(specPath.Child("execContainer"), is.ExecContainer, was.ExecContainer)
 	return errs
+}
+
+// changedPaths lists where the shapes of two specs differ. A role that only one has is named once.
+func changedPaths(is, was *kubeflow.JobSpec) []string {
+	changed := sets.New[string]()
+	shape, oldShape := is.PodShape(), was.PodShape()
+	for path := range sets.KeySet(shape).Union(sets.KeySet(oldShape)) {
+		role, _, inRole := strings.Cut(path, ".")
+		switch {
+		case inRole && (is.Role(kubeflow.RoleName(role)) == nil || was.Role(kubeflow.RoleName(role)) == nil):
+			changed.Insert(role)
+		case inRole && (shape[path] == nil || oldShape[path] == nil):
+			// The job has become elastic or ceased to be, which has its own path.
+		case !equality.Semantic.DeepEqual(shape[path], oldShape[path]):
+			changed.Insert(path)
+		}
+	}
+	return sets.List(changed)
 }
 
 func queueOf(spec *kubeflow.JobSpec) string {
 	return ptr.Deref(spec.RunPolicy.SchedulingPolicy, kubeflow.SchedulingPolicy{}).Queue
-}
-
-// rendezvousOf is the elastic policy without the parts that only steer the autoscaler.
-func rendezvousOf(spec *kubeflow.JobSpec) *kubeflow.ElasticPolicy {
-	if spec.ElasticPolicy == nil {
-		return nil
-	}
-	policy := *spec.ElasticPolicy
-	policy.MinReplicas, policy.MaxReplicas, policy.Metrics = nil, nil, nil
-	return &policy
 }
