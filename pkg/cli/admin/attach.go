@@ -56,6 +56,9 @@ func (c *cluster) attach(ctx context.Context, served []string) error {
 		return err
 	}
 	return forEach(ctx, found, func(ctx context.Context, d *dependent) error {
+		if heir, ok := heirs[d.keyOf(d.jobs()[0])]; ok && d.isWorkload() && !heir.Status.Finished() {
+			return c.remove(ctx, d.resource, d.Namespace, d.Name)
+		}
 		return c.edit(ctx, d, func(d *dependent) {
 			for _, former := range formerOwners(&d.ObjectMeta) {
 				if heir, ok := heirs[d.keyOf(former)]; ok {

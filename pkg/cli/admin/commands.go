@@ -15,13 +15,25 @@ import (
 // Commands returns the commands, for the cluster that flags name.
 func Commands(flags *genericclioptions.ConfigFlags, streams genericiooptions.IOStreams) []*cobra.Command {
 	t := target{flags: flags, streams: streams}
-	return []*cobra.Command{installCommand(t), uninstallCommand(t), migrateCommand(t), backupCommand(t), restoreCommand(t)}
+	commands := []*cobra.Command{installCommand(t), uninstallCommand(t), migrateCommand(t)}
+	for _, cmd := range commands {
+		cmd.PostRun = t.refreshDiscovery
+	}
+	return append(commands, backupCommand(t), restoreCommand(t))
 }
 
 // target is a cluster to which no connection has been made yet.
 type target struct {
 	flags   *genericclioptions.ConfigFlags
 	streams genericiooptions.IOStreams
+}
+
+// refreshDiscovery rewrites kubectl's cache, which would hide the new kinds and versions for hours.
+func (t target) refreshDiscovery(*cobra.Command, []string) {
+	if client, err := t.flags.ToDiscoveryClient(); err == nil {
+		client.Invalidate()
+		_, _, _ = client.ServerGroupsAndResources() // The cache is only a convenience.
+	}
 }
 
 // bind makes the command connect and then call run.

@@ -169,7 +169,7 @@ func metadataPatch(before, after *metav1.ObjectMeta) fields {
 }
 
 // detach takes the chosen owner references off every dependent, so that losing the job does not delete it.
-func (c *cluster) detach(ctx context.Context, chosen func(metav1.OwnerReference) bool) error {
+func (c *cluster) detach(ctx context.Context, chosen func(*dependent, metav1.OwnerReference) bool) error {
 	found, err := c.dependents(ctx)
 	if err != nil {
 		return err
@@ -178,11 +178,11 @@ func (c *cluster) detach(ctx context.Context, chosen func(metav1.OwnerReference)
 		return c.edit(ctx, d, func(d *dependent) {
 			for _, owner := range d.OwnerReferences {
 				// With the mark, a store that still has the job gets its pods back however it is installed.
-				if isJob(owner) && chosen(owner) && d.adoptable(owner) {
+				if isJob(owner) && chosen(d, owner) && d.adoptable(owner) {
 					metav1.SetMetaDataAnnotation(&d.ObjectMeta, kubeflow.AdoptAnnotation, string(owner.UID))
 				}
 			}
-			disown(&d.ObjectMeta, chosen)
+			disown(&d.ObjectMeta, func(owner metav1.OwnerReference) bool { return chosen(d, owner) })
 		})
 	})
 }

@@ -158,6 +158,9 @@ func create(ctx context.Context, client dynamic.ResourceInterface, saved savedJo
 		Name: job.Name, GenerateName: job.GenerateName, Namespace: job.Namespace, Labels: job.Labels, Annotations: job.Annotations,
 		OwnerReferences: job.OwnerReferences, Finalizers: job.Finalizers,
 	}
+	if !saved.Status.Finished() {
+		forgetAdmission(job)
+	}
 	// A job that owns this one has a new UID too.
 	disown(&job.ObjectMeta, func(metav1.OwnerReference) bool { return true })
 	metav1.SetMetaDataAnnotation(&job.ObjectMeta, importedFromAnnotation, string(saved.UID))

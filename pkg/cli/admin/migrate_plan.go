@@ -98,12 +98,6 @@ func hindrance(job savedJob, owned []*dependent) string {
 	return ""
 }
 
-// queuedByKueue also knows a job with no queue label, which Kueue can be set to manage.
-func queuedByKueue(job *kubeflow.Job, owned []*dependent) bool {
-	return job.Labels["kueue.x-k8s.io/queue-name"] != "" || job.Spec.RunPolicy.ManagedBy == kubeflow.ManagedByMultiKueue ||
-		slices.ContainsFunc(owned, func(d *dependent) bool { return d.resource.Group == "kueue.x-k8s.io" })
-}
-
 // planMigration adds the check that our server will make at the import, when it is too late to stop:
 // a dry run of each unfinished job's pod templates.
 func (c *cluster) planMigration(ctx context.Context, objects []*unstructured.Unstructured) (*migrationPlan, error) {

@@ -67,7 +67,7 @@ func (m *migration) retireCRDs(ctx context.Context) error {
 	for _, job := range m.backup.jobs {
 		doomed[job.GetUID()] = job.GetDeletionTimestamp() != nil // Its user has deleted it, with all that it owns.
 	}
-	carried := func(owner metav1.OwnerReference) bool { return saved[owner.UID] && !doomed[owner.UID] }
+	carried := func(_ *dependent, owner metav1.OwnerReference) bool { return saved[owner.UID] && !doomed[owner.UID] }
 
 	m.say("Detaching the pods and all else that the jobs own")
 	if err := m.detach(ctx, carried); err != nil {

@@ -93,8 +93,10 @@ func (c *cluster) withdraw(ctx context.Context, g *group, command string) error 
 	if err := c.pause(ctx, controllerDeployment, command); err != nil {
 		return err
 	}
-	// A job in a version that we do not serve is another operator's.
-	return c.detach(ctx, func(owner metav1.OwnerReference) bool { return slices.Contains(g.ours, path.Base(owner.APIVersion)) })
+	return c.detach(ctx, func(d *dependent, owner metav1.OwnerReference) bool {
+		// A job in a version that we do not serve is another operator's.
+		return slices.Contains(g.ours, path.Base(owner.APIVersion)) && !d.isWorkload()
+	})
 }
 
 // prune deletes the objects of the installation that are not among keep.

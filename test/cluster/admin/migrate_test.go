@@ -131,7 +131,7 @@ func TestMigrateInterruptedAtEveryStep(t *testing.T) {
 	}
 	collectGarbage(t, k)
 	same(t, "what the running job owns", owned.Get("pods,services,pvc", identities), objects)
-	same(t, "the jobs", k.Get("tfjobs", "{.items[*].apiVersion} "+harness.Names), "kubeflow.org/v1 kubeflow.org/v1 ended live")
+	same(t, "the jobs", k.Get("training", "{.items[*].apiVersion} "+harness.Names), "kubeflow.org/v1 kubeflow.org/v1 ended live")
 	same(t, "the finished job", k.Get("tfjob/ended", history), ended)
 	same(t, "the running job's start", k.Get("tfjob/live", "{.status.startTime}"), "2026-01-01T10:00:00Z")
 	same(t, "the old operator's replicas", k.Get("deployment/operator", "{.spec.replicas}"), "0")
