@@ -19,13 +19,13 @@ const (
 	ourLabel   = "--selector=app.kubernetes.io/part-of=training-apiserver"
 )
 
-func crd(kind, version string) string {
+func crd(group, kind, version string) string {
 	return fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %[2]ss.kubeflow.org}
+metadata: {name: %[2]ss.%[4]s}
 spec:
-  group: kubeflow.org
+  group: %[4]s
   scope: Namespaced
   names: {kind: %[1]s, plural: %[2]ss}
   versions:
@@ -34,13 +34,27 @@ spec:
     storage: true
     subresources: {status: {}}
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-`, kind, strings.ToLower(kind), version)
+`, kind, strings.ToLower(kind), version, group)
 }
 
 func addCRD(t *testing.T, k harness.Kubectl, kind, version string) {
 	t.Helper()
-	k.ApplyGlobal(crd(kind, version))
+	k.ApplyGlobal(crd("kubeflow.org", kind, version))
 	k.Eventually(func() error { return k.Try("get", strings.ToLower(kind)+"s."+version+".kubeflow.org").Err })
+}
+
+// reference returns the fields of an owner reference to a job.
+func reference(k harness.Kubectl, job string) string {
+	return k.Get("tfjob/"+job, "apiVersion: {.apiVersion}, kind: TFJob, name: {.metadata.name}, uid: "+uid)
+}
+
+// addWorkload gives a job the record that Kueue would.
+func addWorkload(k harness.Kubectl, job string) {
+	k.ApplyGlobal(crd("kueue.x-k8s.io", "Workload", "v1beta2"))
+	k.Eventually(func() error {
+		return k.In(fmt.Sprintf(`{apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload, metadata: {name: %[1]s, ownerReferences: [
+			{%[2]s, controller: true}]}}`, job, reference(k, job))).Try("apply", "-f", "-").Err
+	})
 }
 
 // start does for a pod what a kubelet would once its container runs.

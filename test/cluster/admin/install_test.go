@@ -34,6 +34,7 @@ func TestInstallBesideOtherCRDsThenUninstall(t *testing.T) {
 	notebookIsReadable()
 	runJob(k, "mnist")
 	pods, job := k.Get("pods", identities), k.Get("tfjob/mnist", uid)
+	addWorkload(k, "mnist")
 	harness.Must(t, readOnly(t, "install", "--ha").Refused("backup"))
 
 	harness.Must(t, harness.Contains(train(t, "uninstall"), "2 pods"))
@@ -41,6 +42,7 @@ func TestInstallBesideOtherCRDsThenUninstall(t *testing.T) {
 	same(t, "the pods' finalizers", k.Get("pods", "{.items[*].metadata.finalizers}"), "")
 	collectGarbage(t, k)
 	same(t, "the pods", k.Get("pods", identities), pods)
+	same(t, "the owner of the Workload, which Kueue would finish if it had none", k.Get("workload/mnist", owner), job)
 	notebookIsReadable()
 
 	// The layout is remembered, and the store is the same.

@@ -45,7 +45,7 @@ func oldJob(k harness.Kubectl, name, metadata, spec, status string) {
 
 // oldReplicas makes the pods and Services that training-operator would, and a volume claim as a user might.
 func oldReplicas(k harness.Kubectl, job string) {
-	reference := fmt.Sprintf(`apiVersion: kubeflow.org/v1, kind: TFJob, name: %s, uid: %s`, job, k.Get("tfjob/"+job, uid))
+	reference := reference(k, job)
 	k.Apply(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: checkpoints, ownerReferences: [{%s}]},
 		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, reference))
 	for index := range 2 {
@@ -87,6 +87,25 @@ func TestMigrateNamesWhatItCannotCarry(t *testing.T) {
 
 	addCRD(t, k, "Notebook", "v1")
 	harness.Must(t, readOnly(t, "migrate", "--operator-stopped").Refused("notebooks.kubeflow.org", "--free-versions"))
+}
+
+func TestMigrateAQueuedJobBesideNotebooks(t *testing.T) {
+	uninstallAfter(t)
+	k := harness.New(t)
+	t.Chdir(t.TempDir())
+	addCRD(t, k, "TFJob", "v1")
+	addCRD(t, k, "Notebook", "v1")
+	k.Apply(`{apiVersion: kubeflow.org/v1, kind: Notebook, metadata: {name: mine}}`)
+	admitted := strings.Replace(oldWorkers, "template: {", "template: {metadata: {annotations: {kueue.x-k8s.io/workload: queued, own: kept}}, ", 1)
+	oldJob(k, "queued", "", strings.Replace(admitted, "{", "{runPolicy: {suspend: true}, ", 1), "{}")
+	addWorkload(k, "queued")
+	restartControllerManager(t)
+
+	train(t, "migrate", "--operator-stopped", "--free-versions")
+	same(t, "the notebooks", k.Get("notebooks", harness.Names), "mine")
+	// Kueue makes a new Workload, and gives up on a job that still has the old one, or its name.
+	same(t, "the Workloads", k.Get("workloads", harness.Names), "")
+	same(t, "the job", k.Get("tfjob/queued", "{.spec.runPolicy.suspend} {.spec.worker.template.metadata.annotations}"), `true {"own":"kept"}`)
 }
 
 func TestMigrateInterruptedAtEveryStep(t *testing.T) {
@@ -140,4 +159,11 @@ func TestMigrateInterruptedAtEveryStep(t *testing.T) {
 
 	harness.Must(t, harness.Contains(readOnly(t, "migrate").Stdout, "nothing to migrate"))
 	k.Apply(harness.TFJob("v1", "late"))
+
+	// A CRD that comes later gets its version back, although the claim names its owner in that version.
+	k.ApplyGlobal(crd("kubeflow.org", "Notebook", "v1"))
+	train(t, "install", "--free-versions")
+	k.Eventually(func() error { return k.Try("get", "--raw", "/apis/kubeflow.org/v1/notebooks").Err })
+	collectGarbage(t, k)
+	same(t, "the claim's owner", k.Get("pvc/checkpoints", "{.metadata.deletionTimestamp}{.metadata.ownerReferences[*].apiVersion} "+owner), "kubeflow.org/v2 "+job)
 }
