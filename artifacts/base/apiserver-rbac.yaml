@@ -32,10 +32,6 @@ rules:
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [create]
-# Priority and fairness.
-- apiGroups: [flowcontrol.apiserver.k8s.io]
-  resources: [flowschemas, prioritylevelconfigurations]
-  verbs: [list, watch]
 # Keeping caBundle current.
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	mutatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
+	requestunion "k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/apiserver/pkg/authorization/union"
 	quota "k8s.io/apiserver/pkg/quota/v1/generic"
 	"k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -47,13 +47,14 @@ func connectHost(kubeconfig string) (*host, error) {
 	return &host{config, client}, err
 }
 
-// delegate leaves authentication, authorization, flow control and admission to the host's rules.
+// delegate leaves authentication, authorization and admission to the host's rules.
 func (h *host) delegate(o *Options, a *assembly) (err error) {
 	a.ClientConfig, a.SharedInformerFactory = h.config, informers.NewSharedInformerFactory(h.client, 0)
 	if err := o.Authentication.ApplyTo(&a.Authentication, a.SecureServing, a.OpenAPIConfig); err != nil {
 		return fmt.Errorf("delegating authentication: %w", err)
 	}
 	if proxy := a.Authentication.RequestHeaderConfig; proxy != nil {
+		a.Authentication.Authenticator = requestunion.New(newProxyAuthenticator(proxy, o.Authentication.CacheTTL), a.Authentication.Authenticator)
 		chain := a.BuildHandlerChainFunc
 		a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
 			return withTrustedProxy(chain(handler, config), proxy.CAContentProvider)
@@ -69,19 +70,6 @@ func (h *host) delegate(o *Options, a *assembly) (err error) {
 		return fmt.Errorf("configuring admission: %w", err)
 	}
 	return nil
-}
-
-// withTrustedProxy asks clients to retry until the host's proxy certificate can be checked. The library
-// starts to load its authority only as it starts to listen, and meanwhile forbids everyone as anonymous.
-func withTrustedProxy(next http.Handler, authority dynamiccertificates.CAContentProvider) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, loaded := authority.VerifyOptions(); !loaded {
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, "the server is starting", http.StatusServiceUnavailable)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
 
 // authorizer is the library's delegating one, on our client: the library's own stops at 200 reviews a second.

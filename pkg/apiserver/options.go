@@ -46,6 +46,8 @@ func NewOptions() *Options {
 		PreferredVersion:    install.Versions[0],
 	}
 	o.Etcd.StorageConfig.EncodeVersioner = runtime.NewMultiGroupVersioner(stored)
+	// The host has already queued each request that it relays.
+	o.Features.EnablePriorityAndFairness = false
 	o.SecureServing.BindPort = 8443
 	o.SecureServing.ServerCert.CertDirectory = ""
 	resourcequota.Register(o.Admission.Plugins)

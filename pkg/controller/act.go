@@ -36,7 +36,15 @@ func (p *pass) tendPods(ctx context.Context) error {
 	adopt := func(tracked bool) func(context.Context, *corev1.Pod) error {
 		return func(ctx context.Context, pod *corev1.Pod) error { return p.cluster.Adopt(ctx, p.job, pod, tracked) }
 	}
-	err := errors.Join(p.each(ctx, plan.Delete, remove), p.each(ctx, plan.Stop, p.runner.Stop), p.each(ctx, plan.Release, p.runner.Release))
+	var leaving []*corev1.Pod
+	for _, pod := range plan.Release {
+		if pod.DeletionTimestamp != nil {
+			leaving = append(leaving, pod)
+		} else {
+			p.releaser.add(pod)
+		}
+	}
+	err := errors.Join(p.each(ctx, plan.Delete, remove), p.each(ctx, plan.Stop, p.runner.Stop), p.each(ctx, leaving, p.runner.Release))
 	if p.cluster != nil {
 		err = errors.Join(err, p.each(ctx, plan.Track, adopt(true)), p.each(ctx, plan.Adopt, adopt(false)))
 	}

@@ -107,6 +107,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	for range c.threads {
 		workers.Go(func() { c.work(ctx) })
 	}
+	workers.Go(func() { c.releaser.run(ctx) })
 	c.ready.Store(true)
 	klog.FromContext(ctx).Info("Running jobs", "threads", c.threads)
 	<-ctx.Done()

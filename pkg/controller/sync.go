@@ -51,6 +51,7 @@ type syncer struct {
 	parallelism int
 	recorder    record.EventRecorder
 	metrics     *metrics
+	releaser    *releaser
 
 	mu       sync.Mutex
 	memories map[runner.Key]*memory
@@ -61,7 +62,7 @@ func newSyncer(store jobStore, cached func(runner.Key) *kubeflow.Job, r runner.R
 	cluster, _ := r.(runner.Cluster)
 	return &syncer{
 		store: store, cached: cached, runner: r, cluster: cluster, clock: clock,
-		decide: lifecycle.Decide, parallelism: defaultParallelism, metrics: newMetrics(),
+		decide: lifecycle.Decide, parallelism: defaultParallelism, metrics: newMetrics(), releaser: newReleaser(r),
 		memories: map[runner.Key]*memory{}, gone: map[runner.Key][]types.UID{},
 	}
 }
@@ -100,7 +101,7 @@ func (s *syncer) sync(ctx context.Context, key runner.Key) (time.Time, error) {
 		seconds, _ := apierrors.SuggestsClientDelay(err)
 		p.quietUntil = s.clock.Now().Add(time.Duration(max(1, seconds)) * time.Second)
 	}
-	if err == nil && p.job.Status.Finished() && p.written == nil && !p.next.Equal(p.start) && len(p.plan.ForceOut) == 0 {
+	if err == nil && p.job.Status.Finished() && p.written == nil && !p.next.Equal(p.start) && len(p.plan.ForceOut)+len(p.plan.Release) == 0 {
 		s.forget(key)
 	}
 	return p.next, err

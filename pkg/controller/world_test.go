@@ -139,13 +139,15 @@ func (w *world) cachePod(event podEvent) {
 	}
 }
 
-// work runs one sync if an event or a timer calls for it, and reports whether one did.
+// work runs one sync if an event or a timer calls for it, or else releases one pod. It reports whether it did either.
 func (w *world) work() bool {
 	if !w.wake.IsZero() && !w.wake.After(w.clock.Now()) {
 		w.queued, w.wake = true, time.Time{}
 	}
 	if !w.queued {
-		return false
+		// A failed release is tried again, so only the attempt matters here.
+		tried, _ := w.syncer.releaser.releaseNext(context.Background())
+		return tried
 	}
 	w.queued = false
 	next, err := w.syncer.sync(context.Background(), w.key)
