@@ -99,22 +99,33 @@ func (p *pass) inParallel(tasks int, isFatal func(error) bool, do func(int) erro
 		fatal     error
 		sliceEnds = p.clock.Now().Add(timeSlice)
 	)
-	work := func() {
-		for i := int(started.Add(1) - 1); i < tasks && p.clock.Now().Before(sliceEnds); i = int(started.Add(1) - 1) {
-			if err := do(i); err != nil {
-				mu.Lock()
-				if first = cmp.Or(first, err); isFatal(err) {
-					fatal = cmp.Or(fatal, err)
-					started.Store(int64(tasks))
-				}
-				mu.Unlock()
+	// next does one task, and reports whether to go on.
+	next := func() bool {
+		i := int(started.Add(1) - 1)
+		if i >= tasks || !p.clock.Now().Before(sliceEnds) {
+			return false
+		}
+		if err := do(i); err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			if first = cmp.Or(first, err); isFatal(err) {
+				fatal = cmp.Or(fatal, err)
+				started.Store(int64(tasks))
 			}
 		}
+		return true
 	}
-	for range min(tasks, p.parallelism) - 1 {
-		workers.Go(work)
+	// The job's own thread always works, so no other job can stop it. It takes on helpers as they come free.
+	for hired, more := 0, true; more; more = next() {
+		for ; hired < tasks-1-int(started.Load()) && p.helpers.TryAcquire(1); hired++ {
+			workers.Go(func() {
+				defer p.helpers.Release(1)
+				for more := true; more; {
+					more = next()
+				}
+			})
+		}
 	}
-	work()
 	workers.Wait()
 	if first == nil {
 		p.again()

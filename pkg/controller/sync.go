@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,8 +30,9 @@ const (
 	restFactor = 20
 	// timeSlice bounds how long a job keeps its thread, and how long it then rests.
 	timeSlice = 400 * time.Millisecond
-	// defaultParallelism is how many requests one job has in flight.
-	defaultParallelism = 32
+	// sharedHelpers is how many requests all jobs together have in flight, beyond one each. With
+	// twice as many, a small kube-apiserver falls so far behind with its watches that it ends them.
+	sharedHelpers = 16
 )
 
 // jobStore is the part of jobs.Client that a sync needs.
@@ -45,13 +47,13 @@ type syncer struct {
 	cached func(runner.Key) *kubeflow.Job
 	runner runner.Runner
 	// cluster is the runner, if it is one.
-	cluster     runner.Cluster
-	clock       clock.PassiveClock
-	decide      func(lifecycle.Input) lifecycle.Plan
-	parallelism int
-	recorder    record.EventRecorder
-	metrics     *metrics
-	releaser    *releaser
+	cluster  runner.Cluster
+	clock    clock.PassiveClock
+	decide   func(lifecycle.Input) lifecycle.Plan
+	helpers  *semaphore.Weighted
+	recorder record.EventRecorder
+	metrics  *metrics
+	releaser *releaser
 
 	mu       sync.Mutex
 	memories map[runner.Key]*memory
@@ -62,7 +64,7 @@ func newSyncer(store jobStore, cached func(runner.Key) *kubeflow.Job, r runner.R
 	cluster, _ := r.(runner.Cluster)
 	return &syncer{
 		store: store, cached: cached, runner: r, cluster: cluster, clock: clock,
-		decide: lifecycle.Decide, parallelism: defaultParallelism, metrics: newMetrics(), releaser: newReleaser(r),
+		decide: lifecycle.Decide, helpers: semaphore.NewWeighted(sharedHelpers), metrics: newMetrics(), releaser: newReleaser(r),
 		memories: map[runner.Key]*memory{}, gone: map[runner.Key][]types.UID{},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,7 +80,7 @@ func (w *world) restart() {
 	w.cachedJob, w.cachedPods, w.ownWrites = w.job, maps.Clone(w.pods), map[string]int{}
 	w.jobWatch, w.podWatch, w.queued, w.wake = nil, nil, true, time.Time{}
 	w.syncer = newSyncer(worldJobs{w}, func(runner.Key) *kubeflow.Job { return w.cachedJob }, w, w.clock)
-	w.syncer.parallelism, w.syncer.recorder = 1, w.events
+	w.syncer.helpers, w.syncer.recorder = semaphore.NewWeighted(0), w.events
 	w.rewire(w.syncer)
 }
 
