@@ -2,7 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io"
+	goruntime "runtime"
 	"slices"
 	"strings"
 
@@ -11,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/yaml"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
@@ -76,12 +81,16 @@ func (o *output) printAll(out io.Writer, objects []runtime.Object) error {
 	if *o.OutputFormat != "yaml" {
 		return o.printList(out, objects)
 	}
-	for _, object := range objects {
-		if err := o.print(out, object); err != nil {
-			return err
-		}
+	// Writing YAML is nearly all the time that rendering a large job takes.
+	documents, errs := make([][]byte, len(objects)), make([]error, len(objects))
+	workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(objects), func(i int) {
+		documents[i], errs[i] = yaml.Marshal(objects[i])
+	})
+	if err := errors.Join(errs...); err != nil {
+		return err
 	}
-	return nil
+	_, err := out.Write(bytes.Join(documents, []byte("---\n")))
+	return err
 }
 
 // printList prints a List, as kubectl get does.

@@ -9,18 +9,24 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
+// selectLateFrom is the size from which a job's new Service gets its selector only once the pods exist.
+// For each new pod that a Service selects, Kubernetes goes through all the pods of the namespace.
+const selectLateFrom = 32
+
 // Progress is how far a job has come, as far as its objects depend on that.
 type Progress struct {
 	// Workers lists, in order, the workers whose pods are the job's own and are to stay.
 	Workers []int
 	// RunningWorkers lists those among them that are running.
 	RunningWorkers []int
+	// Launching is true while pods are being created with nothing in their way.
+	Launching bool
 }
 
 // Objects returns all that a running job needs beside its pods. A Secret comes without its
 // keys, which must be made only once: see GenerateKeys.
 func (b *Blueprint) Objects(progress Progress) []Object {
-	objects := b.services()
+	objects := b.services(progress)
 	if b.storesPeers() {
 		objects = append(objects, &corev1.ConfigMap{
 			TypeMeta: coreType("ConfigMap"), ObjectMeta: b.meta(b.peersConfigMapName()),
@@ -58,15 +64,21 @@ func firstIndexes(n int) []int {
 }
 
 // Service returns the job's one Service, or nil if its replicas are reached in another way.
-func (b *Blueprint) Service() *corev1.Service {
+func (b *Blueprint) Service(progress Progress) *corev1.Service {
 	if b.site.Address != nil || b.servicePerReplica() {
 		return nil
+	}
+	if progress.Launching && b.spec.TotalReplicas() >= selectLateFrom {
+		service := b.headlessService(b.site.Service, nil)
+		// This is the default with a selector. Without one it is dual stack, which could not take a selector later.
+		service.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
+		return service
 	}
 	return b.headlessService(b.site.Service, b.job.PodLabels())
 }
 
-func (b *Blueprint) services() []Object {
-	if service := b.Service(); service != nil {
+func (b *Blueprint) services(progress Progress) []Object {
+	if service := b.Service(progress); service != nil {
 		return []Object{service}
 	}
 	if b.site.Address != nil {

@@ -31,6 +31,7 @@ func (d *decision) run() {
 	if _, won := d.goalTime(); !won {
 		d.launch(&why, occupied, stale, quota != nil)
 		d.putLauncherLast()
+		d.Provide.Launching = len(d.Create) > 0 && d.Obstacle == nil && quota == nil
 	}
 	if quota != nil {
 		why.consider(wait{blocked, quota})

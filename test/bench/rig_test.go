@@ -35,6 +35,9 @@ import (
 const (
 	namespace = "default"
 	inFlight  = 16
+	// pause keeps what one round leaves for the servers out of the next, unless there are backToBack rounds.
+	pause      = 200 * time.Millisecond
+	backToBack = 100
 )
 
 // rig is a benchmark's connection to the cluster that KUBECONFIG names.
@@ -77,6 +80,9 @@ func sizes(b *testing.B, usual int, run func(r *rig, size int)) {
 func (r *rig) median(name string, rounds int, action func(round int)) {
 	var times []float64
 	for round := range rounds {
+		if rounds < backToBack {
+			time.Sleep(pause)
+		}
 		start := time.Now()
 		action(round)
 		times = append(times, time.Since(start).Seconds()*1000)

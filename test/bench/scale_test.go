@@ -109,13 +109,16 @@ func BenchmarkJobWideRestart(b *testing.B) {
 
 // A new job is timed in an empty cluster, and again among finished jobs and other people's pods.
 func BenchmarkCrowdedCluster(b *testing.B) {
-	const crowd, workers, rounds = 10000, 50, 21
+	const crowd, rounds = 10000, 21
 	r := newRig(b)
 	launch := func(name string) {
 		time.Sleep(settle)
-		r.median(name, rounds, func(round int) {
-			r.awaitPods(workers, func() { r.submit(r.newJob(kubeflow.TFJobKind, fmt.Sprint(name, round), workers, "")) })
-		})
+		for _, workers := range []int{4, 50} {
+			name := fmt.Sprint(name, "-", workers)
+			r.median(name, rounds, func(round int) {
+				r.awaitPods(workers, func() { r.submit(r.newJob(kubeflow.TFJobKind, fmt.Sprint(name, "-", round), workers, "")) })
+			})
+		}
 	}
 	launch("warm-up")
 	launch("empty")

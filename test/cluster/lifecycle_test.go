@@ -43,6 +43,19 @@ func TestAJobGivesBackItsPodsUntilTheQuotaHasRoomForAll(t *testing.T) {
 	}
 }
 
+func TestALargeJobsServiceSelectsItsPodsWhetherOrNotAllCanExist(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	const selected = `{.spec.selector.training\.kubeflow\.org/job-name}`
+	k.Apply(v2Job("JAXJob", "whole", "worker: {replicas: 40, POD}"))
+	k.Await("service/whole", selected, "whole")
+
+	k.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 45}}}`)
+	k.Await("resourcequota/team", "{.status.used.pods}", "40")
+	k.Apply(v2Job("TFJob", "part", "enableDynamicWorker: true, worker: {replicas: 40, POD}"))
+	k.Await("service/part", selected, "part")
+}
+
 func TestNamesThatAreTaken(t *testing.T) {
 	t.Parallel()
 	k := harness.New(t)

@@ -23,7 +23,7 @@ const objectWriters = 16
 // Site implements runner.Runner. It claims the job's name for its Service, or picks another if that is taken.
 func (r *Runner) Site(ctx context.Context, job *kubeflow.Job) (framework.Site, error) {
 	site, key, services := r.options.Site, runner.JobKey(job), r.resources["Service"]
-	service := framework.New(job, site).Service()
+	service := framework.New(job, site).Service(framework.Progress{Launching: true})
 	if service == nil {
 		return site, nil
 	}

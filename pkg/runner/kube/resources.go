@@ -132,10 +132,21 @@ func (r *resource) ensure(ctx context.Context, job *kubeflow.Job, wanted framewo
 		return nil, &runner.Obstacle{Reason: "Terminating", Message: "the old " + r.kind + " " + existing.Name + " is being deleted"}
 	case r.mutable && existing.Annotations[digestAnnotation] != digest:
 		return r.patch(ctx, job, existing, wanted)
+	case lacksSelector(existing, wanted):
+		patched, err := r.patch(ctx, job, existing, wanted)
+		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+			return nil, &runner.Obstacle{Reason: "FailedUpdateService", Message: err.Error()}
+		}
+		return patched, err
 	case isMarkedFor(existing, job) || len(existing.Labels) < len(job.PodLabels()):
 		return r.patch(ctx, job, existing, nil)
 	}
 	return existing, nil
+}
+
+func lacksSelector(existing *metadata, wanted framework.Object) bool {
+	service, ok := wanted.(*corev1.Service)
+	return ok && len(service.Spec.Selector) > 0 && metav1.HasAnnotation(existing.ObjectMeta, noSelectorNote)
 }
 
 // stamp gives a mutable object the digest of its content.

@@ -9,8 +9,13 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/framework"
 )
 
-// phaseNote keeps a PodGroup's phase in its cached metadata. It is never written to a server.
-const phaseNote = "phase"
+// These keep a fact about an object in its cached metadata. They are never written to a server.
+const (
+	// phaseNote holds a PodGroup's phase.
+	phaseNote = "phase"
+	// noSelectorNote marks a Service that selects no pods.
+	noSelectorNote = "no-selector"
+)
 
 // slimMeta keeps what tells whose an object is and what state it is in.
 func slimMeta(object metav1.Object) metav1.ObjectMeta {
@@ -47,6 +52,9 @@ func slimObject(object any) *metav1.PartialObjectMetadata {
 	if group, ok := object.(*unstructured.Unstructured); ok {
 		phase, _, _ := unstructured.NestedString(group.Object, "status", "phase")
 		metav1.SetMetaDataAnnotation(&slim.ObjectMeta, phaseNote, phase)
+	}
+	if service, ok := object.(*corev1.Service); ok && len(service.Spec.Selector) == 0 {
+		metav1.SetMetaDataAnnotation(&slim.ObjectMeta, noSelectorNote, "")
 	}
 	return slim
 }
