@@ -98,11 +98,12 @@ func (c *cluster) checkAggregation(ctx context.Context, _ *layout) (string, erro
 
 func (c *cluster) checkNamespaces(ctx context.Context, l *layout) (string, error) {
 	own, err := c.kube.CoreV1().Namespaces().Get(ctx, systemNamespace, metav1.GetOptions{})
-	if ignoreNotFound(err) != nil {
+	switch {
+	case ignoreNotFound(err) != nil:
 		return "", err
-	} else if own.DeletionTimestamp != nil {
+	case own.DeletionTimestamp != nil:
 		return fmt.Sprintf("namespace %s is being deleted: wait until it is gone", systemNamespace), nil
-	} else if l.WatchNamespace == "" {
+	case l.WatchNamespace == "":
 		return "", nil
 	}
 	if _, err := c.kube.CoreV1().Namespaces().Get(ctx, l.WatchNamespace, metav1.GetOptions{}); err != nil {

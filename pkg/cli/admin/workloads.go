@@ -55,11 +55,12 @@ func (c *cluster) pause(ctx context.Context, name types.NamespacedName, command 
 	}
 	return c.await(ctx, name.String()+" to stop", func(ctx context.Context) error {
 		deployment, err := c.deployment(ctx, name)
-		if deployment == nil {
+		switch {
+		case deployment == nil:
 			return err
-		} else if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
+		case ptr.Deref(deployment.Spec.Replicas, 1) > 0:
 			return giveUp{fmt.Errorf("something scaled %s up again: stop it from managing that Deployment, and run the command again", name)}
-		} else if deployment.Status.ObservedGeneration < deployment.Generation {
+		case deployment.Status.ObservedGeneration < deployment.Generation:
 			return errors.New("kube-controller-manager has not scaled it down")
 		}
 		live, err := c.livePods(ctx, deployment)
