@@ -107,9 +107,9 @@ func (f *fixture) await(holds func(*corev1.Pod) bool) *corev1.Pod {
 	}
 }
 
-func (f *fixture) awaitOutput(want string) {
+func (f *fixture) awaitUp() {
 	f.t.Helper()
-	f.await(func(*corev1.Pod) bool { return f.output("main", false) == want })
+	f.await(func(*corev1.Pod) bool { return f.output("main", false) == "up\n" })
 }
 
 // output returns a container's log, or the error in its place.

@@ -91,7 +91,7 @@ func TestAFailedInitContainerFailsThePod(t *testing.T) {
 func TestADeletedPodStaysUntilItEndsAndIsReleased(t *testing.T) {
 	f := newFixture(t)
 	first := f.create(corev1.PodSpec{}, f.sh("main", polite))
-	f.awaitOutput("up\n")
+	f.awaitUp()
 	f.must(f.Delete(t.Context(), first))
 	same(t, "grace period", *f.await(ended).DeletionGracePeriodSeconds, 30)
 	same(t, "phase of the pod that was returned earlier", first.Status.Phase == corev1.PodSucceeded, false)
@@ -114,7 +114,7 @@ func TestSIGKILLFollowsTheGracePeriod(t *testing.T) {
 	f := newFixture(t)
 	object := f.create(corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(1)), RestartPolicy: corev1.RestartPolicyOnFailure},
 		f.sh("main", `trap 'echo no' TERM; echo up; while :; do sleep 60 & wait; done`))
-	f.awaitOutput("up\n")
+	f.awaitUp()
 	f.must(f.Delete(t.Context(), object))
 	same(t, "exit code", exitOf(f.await(ended)).ExitCode, 137)
 	same(t, "log", f.output("main", false), "up\nno\n")
@@ -126,7 +126,7 @@ func TestDeadlinesFailThePodAndKeepIt(t *testing.T) {
 			f := newFixture(t)
 			object := f.create(spec, f.sh("main", polite))
 			if spec.ActiveDeadlineSeconds == nil {
-				f.awaitOutput("up\n")
+				f.awaitUp()
 				f.must(f.Stop(t.Context(), object))
 			}
 			object = f.await(ended)
@@ -139,7 +139,7 @@ func TestDeadlinesFailThePodAndKeepIt(t *testing.T) {
 func TestTheNextRunnerFindsAPodLost(t *testing.T) {
 	f := newFixture(t)
 	uid := f.create(corev1.PodSpec{}, f.sh("main", polite)).UID
-	f.awaitOutput("up\n")
+	f.awaitUp()
 	f.must(f.Close())
 	f.open()
 
