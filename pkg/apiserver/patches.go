@@ -24,7 +24,7 @@ import (
 	v1 "github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/v1"
 )
 
-// withOlderPatches rewrites the two kinds of patch that the library mishandles in the
+// withOlderPatches rewrites the patches that the library would mishandle in the
 // older versions. A patch that cannot be rewritten passes as it is, for the handler to refuse.
 func withOlderPatches(next http.Handler, stores map[*kubeflow.JobKind]rest.Getter, limit int64) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -53,46 +53,13 @@ func rewriterFor(r *http.Request, stores map[*kubeflow.JobKind]rest.Getter) func
 	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); types.PatchType(mediaType) {
 	case types.ApplyYAMLPatchType:
 		return func(patch map[string]any) bool { return respell(patch, kind, info.APIVersion) }
+	case types.MergePatchType:
+		return func(patch map[string]any) bool { return redirectRemovals(patch, kind, info.APIVersion) }
 	case types.StrategicMergePatchType:
 		return func(patch map[string]any) bool { return mergeRoles(r.Context(), patch, kind, stores[kind], info) }
 	default:
 		return nil
 	}
-}
-
-// respellings are the fields under spec that are accepted in one place and returned in another.
-var respellings = map[string]map[string][]string{
-	"v1": {
-		"cleanPodPolicy":          {"runPolicy", "cleanPodPolicy"},
-		"backoffLimit":            {"runPolicy", "backoffLimit"},
-		"activeDeadlineSeconds":   {"runPolicy", "activeDeadlineSeconds"},
-		"ttlSecondsAfterFinished": {"runPolicy", "ttlSecondsAfterFinished"},
-	},
-	"v1alpha2": {"ttlSecondsAfterFinishing": {"ttlSecondsAfterFinished"}},
-}
-
-// respell puts a patch into the spellings that the server returns, but for a field given in both.
-// Conversion would accept the others, but only after server-side apply had recorded that the
-// user owns fields which no job ever has, and so later edits and removals would be lost.
-func respell(patch map[string]any, kind *kubeflow.JobKind, version string) (changed bool) {
-	move := func(parent map[string]any, from string, to ...string) {
-		value, given := parent[from]
-		if _, taken, _ := unstructured.NestedFieldNoCopy(parent, to...); given && !taken && unstructured.SetNestedField(parent, value, to...) == nil {
-			delete(parent, from)
-			changed = true
-		}
-	}
-	spec, _ := patch["spec"].(map[string]any)
-	for from, to := range respellings[version] {
-		move(spec, from, to...)
-	}
-	roles, _ := spec[install.Dialect(kind, version).RolesField].(map[string]any)
-	for key := range roles {
-		if canonical := v1.ReplicaTypeOf(v1.ReplicaType(key).Role()); canonical != "" {
-			move(roles, key, string(canonical))
-		}
-	}
-	return changed
 }
 
 // mergeRoles does the part of a strategic merge that falls inside a map of roles, which the

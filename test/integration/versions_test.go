@@ -185,3 +185,23 @@ func TestPatchInALenientSpellingReplacesTheStoredOne(t *testing.T) {
 	edited = patch(u.manifest("v1 TFJob", "tfReplicaSpecs: {Worker: {template: {spec: {restartPolicy: OnFailure}}}}"))
 	u.same("OnFailure", field(edited, "spec.tfReplicaSpecs.Worker.restartPolicy"))
 }
+
+func TestNullInALenientSpellingRemovesUnlessTheFileOnlyMovedIt(t *testing.T) {
+	const before, removals = "ttlSecondsAfterFinished: 5, tfReplicaSpecs: {ps: {POD}, Worker: {POD}}", "ttlSecondsAfterFinished: null, tfReplicaSpecs: {ps: null}"
+	for after, want := range map[string][]any{
+		"tfReplicaSpecs: {Worker: {POD}}": {nil, nil},
+		"runPolicy: {ttlSecondsAfterFinished: 5}, tfReplicaSpecs: {PS: {POD}, Worker: {POD}}": {int64(5), int64(1)},
+	} {
+		u := newUser(t)
+		job := u.create(u.manifest("v1 TFJob", before))
+		file, err := json.Marshal(u.manifest("v1 TFJob", after))
+		u.must(err)
+		patch := u.manifest("v1 TFJob", removals)
+		patch.SetAnnotations(map[string]string{"kubectl.kubernetes.io/last-applied-configuration": string(file)})
+		text, err := json.Marshal(patch)
+		u.must(err)
+		patched, err := u.at(job).Patch(t.Context(), "j", types.MergePatchType, text, metav1.PatchOptions{})
+		u.must(err)
+		u.same(want, []any{field(patched, "spec.runPolicy.ttlSecondsAfterFinished"), field(patched, "spec.tfReplicaSpecs.PS.replicas")})
+	}
+}
