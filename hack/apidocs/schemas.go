@@ -41,10 +41,7 @@ func collect(name string, definitions, used spec.Definitions) {
 		return
 	}
 	model := definitions[name]
-	strict := spec.Schema{SchemaProps: spec.SchemaProps{Type: model.Type, OneOf: model.OneOf, Required: model.Required}}
-	if strings.HasSuffix(name, ".Time") {
-		strict.Type = []string{"string", "null"}
-	}
+	strict := spec.Schema{SchemaProps: spec.SchemaProps{Type: orNull(model.Type), OneOf: model.OneOf, Required: model.Required}}
 	if strings.HasSuffix(name, "core.v1.Container") {
 		// A lone container is named by default.
 		strict.Required = slices.DeleteFunc(slices.Clone(model.Required), func(field string) bool { return field == "name" })
@@ -54,7 +51,7 @@ func collect(name string, definitions, used spec.Definitions) {
 	}
 	used[name] = strict
 	for field, property := range model.Properties {
-		property.Extensions = nil
+		property.Extensions, property.Type = nil, orNull(property.Type)
 		if !hasDefault(property) {
 			property.Default = nil
 		}
@@ -65,6 +62,14 @@ func collect(name string, definitions, used spec.Definitions) {
 		strict.Properties[field] = property
 		collect(referenced(property), definitions, used)
 	}
+}
+
+// orNull admits a key with nothing after it, which the server takes as absent.
+func orNull(types []string) []string {
+	if len(types) == 0 {
+		return nil
+	}
+	return append(slices.Clone(types), "null")
 }
 
 // hasDefault ignores the zero value that the generator gives to every field without omitempty.
