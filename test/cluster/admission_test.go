@@ -73,8 +73,8 @@ func TestWebhooksApply(t *testing.T) {
 	k.Eventually(func() error { return harness.Contains(dryRun(k, harness.TFJob("v2", "fine")).Stdout, `"replicas": 7`) })
 	// A webhook never sees a misspelt role, and its patch must not make us forget it.
 	const role = "{template: {spec: {containers: [{image: train}]}}}"
-	misspelt := "{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: typo}, spec: {tfReplicaSpecs: {Worker: " + role + ", Cheif: " + role + "}}}"
-	harness.Must(t, dryRun(k, misspelt).Refused("Cheif"))
+	misspelt := "{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: typo}, spec: {tfReplicaSpecs: {Worker: " + role + ", Chef: " + role + "}}}"
+	harness.Must(t, dryRun(k, misspelt).Refused("Chef"))
 }
 
 func TestValidatingAdmissionPolicyApplies(t *testing.T) {
