@@ -15,6 +15,7 @@ import (
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
+	"github.com/training-apiserver/training-apiserver/pkg/apiserver/embeddedetcd"
 	"github.com/training-apiserver/training-apiserver/pkg/registry"
 )
 
@@ -27,7 +28,8 @@ type assembly struct {
 	stores   map[*kubeflow.JobKind]rest.Getter
 }
 
-func newAssembly(o *Options) (*assembly, error) {
+// newAssembly takes the embedded etcd, or nil where the options name an external one.
+func newAssembly(o *Options, embedded *embeddedetcd.Server) (*assembly, error) {
 	a := &assembly{versions: o.servedVersions(), stores: map[*kubeflow.JobKind]rest.Getter{}}
 	a.scheme = install.NewScheme(a.versions)
 	registry.AddScaleToScheme(a.scheme)
@@ -41,11 +43,15 @@ func newAssembly(o *Options) (*assembly, error) {
 	// Watches end when shutdown begins. Otherwise each restart would wait a minute for them.
 	a.ShutdownWatchTerminationGracePeriod = time.Second
 	a.OpenAPIConfig, a.OpenAPIV3Config = openAPIConfigs(a.scheme)
+	a.SkipOpenAPIInstallation = true
 	a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
 		return server.DefaultBuildHandlerChain(withDeprecationWarnings(withOlderPatches(handler, a.stores, config.MaxRequestBodyBytes)), config)
 	}
 	if err := o.Etcd.ApplyTo(&a.Config); err != nil {
 		return nil, fmt.Errorf("configuring storage: %w", err)
+	}
+	if embedded != nil && o.Etcd.EnableWatchCache {
+		a.RESTOptionsGetter = embedded.Direct(a.RESTOptionsGetter)
 	}
 	if err := o.SecureServing.ApplyToConfig(&a.Config); err != nil {
 		return nil, fmt.Errorf("listening: %w", err)
@@ -81,5 +87,10 @@ func (a *assembly) build(templates *registry.TemplateChecker) (*server.GenericAP
 			}
 		}
 	}
-	return apiServer, apiServer.InstallAPIGroup(&group)
+	if err := apiServer.InstallAPIGroup(&group); err != nil {
+		return nil, err
+	}
+	group.StaticOpenAPISpec = nil // nothing reads it, and the server keeps the group
+	a.serveOpenAPI(apiServer.Handler)
+	return apiServer, nil
 }

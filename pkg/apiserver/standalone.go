@@ -49,7 +49,7 @@ func StartStandalone(ctx context.Context, options StandaloneOptions) (*Standalon
 	if err != nil {
 		return nil, err
 	}
-	apiServer, config, err := buildStandalone(options, etcd.Endpoint)
+	apiServer, config, err := buildStandalone(options, etcd)
 	if err != nil {
 		etcd.Stop()
 		return nil, err
@@ -75,7 +75,7 @@ func (s *Standalone) Wait() error {
 	return s.running.Wait()
 }
 
-func buildStandalone(options StandaloneOptions, etcdEndpoint string) (_ *server.GenericAPIServer, _ *rest.Config, err error) {
+func buildStandalone(options StandaloneOptions, etcd *embeddedetcd.Server) (_ *server.GenericAPIServer, _ *rest.Config, err error) {
 	certificate, key, err := loadCredential(options.DataDir)
 	if err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func buildStandalone(options StandaloneOptions, etcdEndpoint string) (_ *server.
 		return nil, nil, err
 	}
 	o := NewOptions()
-	o.Etcd.StorageConfig.Transport.ServerList = []string{etcdEndpoint}
+	o.Etcd.StorageConfig.Transport.ServerList = []string{etcd.Endpoint}
 	// Nothing here would ever remove the finalizers of a foreground or orphaning delete.
 	o.Etcd.EnableGarbageCollection = false
 	if o.SecureServing.ServerCert.GeneratedCert, err = dynamiccertificates.NewStaticCertKeyContent("credential", certificate, key); err != nil {
@@ -102,7 +102,7 @@ func buildStandalone(options StandaloneOptions, etcdEndpoint string) (_ *server.
 	}()
 	o.SecureServing.Listener = listener
 
-	a, err := newAssembly(o)
+	a, err := newAssembly(o, etcd)
 	if err != nil {
 		return nil, nil, err
 	}
