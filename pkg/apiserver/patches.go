@@ -31,13 +31,23 @@ func withOlderPatches(next http.Handler, stores map[*kubeflow.JobKind]rest.Gette
 		if rewrite := rewriterFor(r, stores); rewrite != nil {
 			body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 			var patch map[string]any
-			if err == nil && int64(len(body)) <= limit && yaml.UnmarshalStrict(body, &patch) == nil && rewrite(patch) {
+			if err == nil && int64(len(body)) <= limit && mayNeedRewriting(r, body) && yaml.UnmarshalStrict(body, &patch) == nil && rewrite(patch) {
 				body, _ = json.Marshal(patch) // it holds only decoded JSON
 			}
 			r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func patchType(r *http.Request) types.PatchType {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	return types.PatchType(mediaType)
+}
+
+// mayNeedRewriting spares the commonest patch, a merge that removes nothing, from being parsed twice.
+func mayNeedRewriting(r *http.Request, body []byte) bool {
+	return patchType(r) != types.MergePatchType || bytes.Contains(body, []byte("null"))
 }
 
 // rewriterFor returns nil, or a function that edits the request's patch and reports whether it did.
@@ -50,7 +60,7 @@ func rewriterFor(r *http.Request, stores map[*kubeflow.JobKind]rest.Getter) func
 	if kind == nil || !install.Serves(kind, info.APIVersion) {
 		return nil
 	}
-	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); types.PatchType(mediaType) {
+	switch patchType(r) {
 	case types.ApplyYAMLPatchType:
 		return func(patch map[string]any) bool { return respell(patch, kind, info.APIVersion) }
 	case types.MergePatchType:
