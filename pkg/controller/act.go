@@ -41,7 +41,8 @@ func (p *pass) tendPods(ctx context.Context) error {
 		if pod.DeletionTimestamp != nil {
 			leaving = append(leaving, pod)
 		} else {
-			p.releaser.add(pod)
+			r := p.runner // the chore must not keep the whole pass alive
+			p.chores.add(pod.UID, func(ctx context.Context) error { return r.Release(ctx, pod) })
 		}
 	}
 	err := errors.Join(p.each(ctx, plan.Delete, remove), p.each(ctx, plan.Stop, p.runner.Stop), p.each(ctx, leaving, p.runner.Release))
@@ -105,6 +106,7 @@ func (p *pass) inParallel(tasks int, isFatal func(error) bool, do func(int) erro
 		if i >= tasks || !p.clock.Now().Before(sliceEnds) {
 			return false
 		}
+		p.chores.giveWay()
 		if err := do(i); err != nil {
 			mu.Lock()
 			defer mu.Unlock()

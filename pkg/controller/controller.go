@@ -33,15 +33,16 @@ type Options struct {
 	Namespace string
 	Kinds     []*kubeflow.JobKind
 	Threads   int
-	// Recorder receives events, and Metrics the controller's metrics. Either may be nil.
-	Recorder record.EventRecorder
-	Metrics  prometheus.Registerer
+	// Events receives events, and Metrics the controller's metrics. Either may be nil.
+	Events  record.EventSink
+	Metrics prometheus.Registerer
 }
 
 // Controller runs jobs.
 type Controller struct {
 	*syncer
 	threads   int
+	events    record.EventSink
 	informers map[*kubeflow.JobKind]cache.SharedIndexInformer
 	queue     workqueue.TypedRateLimitingInterface[runner.Key]
 	ready     atomic.Bool
@@ -51,12 +52,12 @@ type Controller struct {
 func New(client *jobs.Client, r runner.Runner, options Options) *Controller {
 	c := &Controller{
 		threads:   cmp.Or(options.Threads, DefaultThreads),
+		events:    options.Events,
 		informers: map[*kubeflow.JobKind]cache.SharedIndexInformer{},
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[runner.Key](5*time.Millisecond, 5*time.Second)),
 	}
 	c.syncer = newSyncer(client, c.cachedJob, r, clock.RealClock{})
-	c.recorder = options.Recorder
 	if options.Metrics != nil {
 		c.metrics.register(options.Metrics, c.queue.Len)
 	}
@@ -104,10 +105,13 @@ func (c *Controller) Run(ctx context.Context) error {
 	if !cache.WaitFor(ctx, "", synced...) {
 		return nil
 	}
+	if c.events != nil {
+		c.recorder = newRecorder(ctx, c.events, c.chores)
+	}
 	for range c.threads {
 		workers.Go(func() { c.work(ctx) })
 	}
-	workers.Go(func() { c.releaser.run(ctx) })
+	workers.Go(func() { c.chores.run(ctx) })
 	c.ready.Store(true)
 	klog.FromContext(ctx).Info("Running jobs", "threads", c.threads)
 	<-ctx.Done()

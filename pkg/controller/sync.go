@@ -53,7 +53,7 @@ type syncer struct {
 	helpers  *semaphore.Weighted
 	recorder record.EventRecorder
 	metrics  *metrics
-	releaser *releaser
+	chores   *chores
 
 	mu       sync.Mutex
 	memories map[runner.Key]*memory
@@ -64,7 +64,7 @@ func newSyncer(store jobStore, cached func(runner.Key) *kubeflow.Job, r runner.R
 	cluster, _ := r.(runner.Cluster)
 	return &syncer{
 		store: store, cached: cached, runner: r, cluster: cluster, clock: clock,
-		decide: lifecycle.Decide, helpers: semaphore.NewWeighted(sharedHelpers), metrics: newMetrics(), releaser: newReleaser(r),
+		decide: lifecycle.Decide, helpers: semaphore.NewWeighted(sharedHelpers), metrics: newMetrics(), chores: newChores(clock),
 		memories: map[runner.Key]*memory{}, gone: map[runner.Key][]types.UID{},
 	}
 }
@@ -185,6 +185,7 @@ func (p *pass) report(ctx context.Context) error {
 }
 
 func (p *pass) writeStatus(ctx context.Context) error {
+	p.chores.giveWay()
 	updated := *p.job
 	updated.Status = p.plan.Status
 	stored, err := p.store.UpdateStatus(ctx, &updated)

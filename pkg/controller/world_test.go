@@ -146,9 +146,11 @@ func (w *world) work() bool {
 		w.queued, w.wake = true, time.Time{}
 	}
 	if !w.queued {
-		// A failed release is tried again, so only the attempt matters here.
-		tried, _ := w.syncer.releaser.releaseNext(context.Background())
-		return tried
+		_, waiting := w.syncer.chores.delay()
+		if waiting {
+			_ = w.syncer.chores.doFirst(context.Background()) // one that fails is tried again
+		}
+		return waiting
 	}
 	w.queued = false
 	next, err := w.syncer.sync(context.Background(), w.key)

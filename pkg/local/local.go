@@ -10,13 +10,10 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
-	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
 	"github.com/training-apiserver/training-apiserver/pkg/apiserver"
 	"github.com/training-apiserver/training-apiserver/pkg/controller"
 	"github.com/training-apiserver/training-apiserver/pkg/jobs"
@@ -106,10 +103,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err := forgetDeletedJobs(ctx, client, replicas); err != nil {
 		return err
 	}
-	events := record.NewBroadcaster(record.WithContext(ctx))
-	events.StartRecordingToSink(core.EventSink())
-	recorder := events.NewRecorder(install.Scheme, corev1.EventSource{Component: "training-controller"})
-	c.running.Go(func() error { return controller.New(client, replicas, controller.Options{Recorder: recorder}).Run(ctx) })
+	c.running.Go(func() error { return controller.New(client, replicas, controller.Options{Events: core.EventSink()}).Run(ctx) })
 	return nil
 }
 

@@ -16,25 +16,20 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/training-apiserver/training-apiserver/pkg/controller"
 	"github.com/training-apiserver/training-apiserver/pkg/jobs"
 	"github.com/training-apiserver/training-apiserver/pkg/runner/kube"
 )
-
-const component = "training-controller"
 
 func (o *options) run(ctx context.Context) error {
 	config, err := o.hostConfig()
@@ -45,12 +40,7 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// One budget for each reason, so that a flood of restarts cannot crowd out a job's end.
-	events := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
-		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
-	}))
-	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: host.CoreV1().Events("")})
-	c, err := o.newController(config, host, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}))
+	c, err := o.newController(config, host)
 	if err != nil {
 		return err
 	}
@@ -76,14 +66,14 @@ func (o *options) hostConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster (outside one, pass --kubeconfig): %w", err)
 	}
-	config.UserAgent, config.ContentType, config.QPS = component, runtime.ContentTypeProtobuf, -1
+	config.UserAgent, config.ContentType, config.QPS = controller.Component, runtime.ContentTypeProtobuf, -1
 	// The server's warnings about a template would be logged once for every pod.
 	config.WarningHandler = rest.NoWarnings{}
 	return config, nil
 }
 
 // newController applies the rate limit, which the lease and events are spared.
-func (o *options) newController(config *rest.Config, host kubernetes.Interface, recorder record.EventRecorder) (*controller.Controller, error) {
+func (o *options) newController(config *rest.Config, host kubernetes.Interface) (*controller.Controller, error) {
 	config = rest.CopyConfig(config)
 	if o.qps > 0 {
 		config.QPS, config.Burst = o.qps, cmp.Or(o.burst, int(math.Ceil(float64(o.qps))))
@@ -101,7 +91,7 @@ func (o *options) newController(config *rest.Config, host kubernetes.Interface, 
 	}
 	return controller.New(client, cluster, controller.Options{
 		Namespace: o.runner.Namespace, Kinds: o.runner.Kinds, Threads: o.threads,
-		Recorder: recorder, Metrics: prometheus.DefaultRegisterer,
+		Events: &typedcorev1.EventSinkImpl{Interface: host.CoreV1().Events("")}, Metrics: prometheus.DefaultRegisterer,
 	}), nil
 }
 

@@ -2,6 +2,7 @@ package coreapi
 
 import (
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta/table"
@@ -43,11 +44,15 @@ func (a *API) EventSink() record.EventSink {
 
 type eventSink struct {
 	events *collection
+
+	mu sync.Mutex
 	// kept is oldest first.
 	kept []*corev1.Event
 }
 
 func (s *eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if len(s.kept) == maxEvents {
 		s.events.remove(s.kept[0])
 		s.kept = s.kept[1:]

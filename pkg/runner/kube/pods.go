@@ -88,8 +88,8 @@ func (r *Runner) Release(ctx context.Context, pod *corev1.Pod) error {
 
 func release(pod *corev1.Pod) document {
 	metadata := document{"$deleteFromPrimitiveList/finalizers": []string{kubeflow.PodFinalizer}}
-	if pod.DeletionTimestamp != nil {
-		// Tracking field owners is a third of the server's work on a patch, and this pod will not be applied to again.
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		// Tracking field owners is half of the server's work on a patch, and this pod's days of change are over.
 		metadata["managedFields"] = []document{{}}
 	}
 	return metadata
