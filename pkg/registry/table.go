@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -29,11 +30,18 @@ type table struct{}
 
 func (table) ConvertToTable(_ context.Context, object, options runtime.Object) (*metav1.Table, error) {
 	result, now := &metav1.Table{Rows: []metav1.TableRow{}}, time.Now()
-	if options, ok := options.(*metav1.TableOptions); !ok || options == nil || !options.NoHeaders {
+	wanted, _ := options.(*metav1.TableOptions)
+	if wanted = cmp.Or(wanted, &metav1.TableOptions{}); !wanted.NoHeaders {
 		result.ColumnDefinitions = Columns
 	}
 	addRow := func(item runtime.Object) error {
-		result.Rows = append(result.Rows, metav1.TableRow{Cells: Cells(asJob(item), now), Object: runtime.RawExtension{Object: item}})
+		job := asJob(item)
+		if wanted.IncludeObject != metav1.IncludeObject {
+			// No table shows managed fields, and they would be most of what kubectl has to parse.
+			brief := &metav1.PartialObjectMetadata{ObjectMeta: job.ObjectMeta}
+			brief.ManagedFields, item = nil, brief
+		}
+		result.Rows = append(result.Rows, metav1.TableRow{Cells: Cells(job, now), Object: runtime.RawExtension{Object: item}})
 		return nil
 	}
 	if list, ok := object.(metav1.ListMetaAccessor); ok {

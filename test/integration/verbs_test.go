@@ -139,11 +139,18 @@ func TestTable(t *testing.T) {
 	job := u.create(u.manifest("v2 TFJob", "ps: {POD}, worker: {replicas: 2, POD}"))
 	u.setStatus(job, `{restarts: 2, startTime: '2026-01-01T00:00:00Z', completionTime: '2026-01-01T00:01:30Z', replicaStatuses: {ps: {ready: 1}},
 		conditions: [{type: Failed, status: 'True', reason: TFJobFailed}, {type: Running, status: 'False'}]}`)
-	text, err := u.typed.KubeflowV1().RESTClient().Get().Namespace(u.namespace).Resource("tfjobs").
-		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(t.Context())
-	u.must(err)
-	var table metav1.Table
-	u.must(json.Unmarshal(text, &table))
+	read := func(include metav1.IncludeObjectPolicy) (table metav1.Table, object *unstructured.Unstructured) {
+		text, err := u.typed.KubeflowV1().RESTClient().Get().Namespace(u.namespace).Resource("tfjobs").Param("includeObject", string(include)).
+			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(t.Context())
+		u.must(err)
+		u.must(json.Unmarshal(text, &table))
+		return table, u.parse(string(table.Rows[0].Object.Raw))
+	}
+	_, whole := read(metav1.IncludeObject)
+	u.same(u.get(job, "v1"), whole)
+	table, brief := read(metav1.IncludeMetadata)
+	whole.SetManagedFields(nil)
+	u.same(whole.Object["metadata"], brief.Object["metadata"])
 	row := map[string]any{}
 	for i, column := range table.ColumnDefinitions {
 		row[column.Name] = table.Rows[0].Cells[i]
