@@ -20,7 +20,10 @@ rules:
   resources: [jaxjobs/finalizers, mpijobs/finalizers, paddlejobs/finalizers, pytorchjobs/finalizers, tfjobs/finalizers, xgboostjobs/finalizers]
   verbs: [update]
 - apiGroups: [""]
-  resources: [pods, services]
+  resources: [pods]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [services]
   verbs: [get, list, watch, create, patch, delete]
 # Large cluster descriptions, and MPI's host files.
 - apiGroups: [""]

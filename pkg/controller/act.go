@@ -10,9 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 )
 
 // inquireEvery is how often the cluster is asked about a slow pod or a lost node.
@@ -22,16 +19,11 @@ const inquireEvery = 15 * time.Second
 func (p *pass) tendPods(ctx context.Context) error {
 	plan := &p.plan
 	remove := func(ctx context.Context, pod *corev1.Pod) error {
-		if err := p.runner.Delete(ctx, pod); err != nil {
-			return err
+		err := p.runner.Delete(ctx, pod)
+		if err == nil {
+			p.note(&p.deleted, pod.Name)
 		}
-		p.note(&p.deleted, pod.Name)
-		if !lifecycle.IsHeld(pod) {
-			return nil
-		}
-		going := *pod
-		going.DeletionTimestamp = &metav1.Time{Time: p.start}
-		return p.runner.Release(ctx, &going)
+		return err
 	}
 	adopt := func(tracked bool) func(context.Context, *corev1.Pod) error {
 		return func(ctx context.Context, pod *corev1.Pod) error { return p.cluster.Adopt(ctx, p.job, pod, tracked) }

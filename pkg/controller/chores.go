@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 )
 
@@ -15,7 +15,7 @@ const (
 	lull = 100 * time.Millisecond
 	// patience is how long a chore waits for a lull at most.
 	patience = 10 * time.Second
-	// choreRest follows a chore that failed.
+	// choreRest is the time from a failure until the next repetition.
 	choreRest = time.Second
 )
 
@@ -25,10 +25,11 @@ type chores struct {
 	clock clock.PassiveClock
 	added chan struct{}
 
-	mu        sync.Mutex
-	queue     []chore
-	queued    sets.Set[any]
-	busyUntil time.Time
+	mu sync.Mutex
+	// failed chores come after all the fresh ones, which they must not hold up.
+	fresh, failed      []chore
+	queued             sets.Set[any]
+	busyUntil, retryAt time.Time
 }
 
 type chore struct {
@@ -49,7 +50,7 @@ func (c *chores) add(key any, do func(context.Context) error) {
 		return
 	}
 	c.queued.Insert(key)
-	c.queue = append(c.queue, chore{key, c.clock.Now().Add(patience), do})
+	c.fresh = append(c.fresh, chore{key, c.clock.Now().Add(patience), do})
 	select {
 	case c.added <- struct{}{}:
 	default:
@@ -63,53 +64,53 @@ func (c *chores) giveWay() {
 	c.busyUntil = c.clock.Now().Add(lull)
 }
 
-// delay is how long the first chore has yet to wait, if there is one.
+// delay is how long the next chore has yet to wait, if there is one.
 func (c *chores) delay() (_ time.Duration, waiting bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.queue) == 0 {
-		c.queue = nil
-		return 0, false
-	}
 	now := c.clock.Now()
-	return min(c.busyUntil.Sub(now), c.queue[0].due.Sub(now)), true
+	if len(c.fresh) == 0 {
+		return c.retryAt.Sub(now), len(c.failed) > 0
+	}
+	return min(c.busyUntil.Sub(now), c.fresh[0].due.Sub(now)), true
 }
 
-// doFirst needs a chore to be waiting. One that fails goes to the back.
-func (c *chores) doFirst(ctx context.Context) error {
+// doNext needs a chore to be waiting.
+func (c *chores) doNext(ctx context.Context) {
 	c.mu.Lock()
-	first := c.queue[0]
-	c.queue[0], c.queue = chore{}, c.queue[1:]
+	queue := &c.fresh
+	if len(c.fresh) == 0 {
+		queue = &c.failed
+	}
+	next := (*queue)[0]
+	(*queue)[0], *queue = chore{}, (*queue)[1:]
 	c.mu.Unlock()
 
-	err := first.do(ctx)
+	err := next.do(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil {
-		c.queue = append(c.queue, first)
-	} else {
-		c.queued.Delete(first.key)
+	if err == nil {
+		c.queued.Delete(next.key)
+		return
 	}
-	return err
+	c.failed, c.retryAt = append(c.failed, next), c.clock.Now().Add(choreRest)
+	if ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "A background request failed, and will be repeated")
+	}
 }
 
 func (c *chores) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		var added <-chan struct{}
 		var rested <-chan time.Time
-		if delay, waiting := c.delay(); !waiting {
-			added = c.added
-		} else if delay > 0 {
-			rested = time.After(delay)
-		} else if err := c.doFirst(ctx); err != nil && ctx.Err() == nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Tidying up")
-			rested = time.After(choreRest)
-		} else {
+		if delay, waiting := c.delay(); waiting && delay <= 0 {
+			c.doNext(ctx)
 			continue
+		} else if waiting {
+			rested = time.After(delay)
 		}
 		select {
 		case <-ctx.Done():
-		case <-added:
+		case <-c.added:
 		case <-rested:
 		}
 	}

@@ -32,7 +32,7 @@ func (p *pass) provide(ctx context.Context) (*framework.Blueprint, error) {
 		return nil, p.cluster.Withdraw(ctx, p.job, p.plan.Withdraw.Extras, p.plan.Withdraw.Services)
 	}
 	var blueprint *framework.Blueprint
-	site, err := p.runner.Site(ctx, p.job)
+	site, err := p.runner.Site(ctx, p.job, *p.plan.Provide)
 	if err == nil {
 		blueprint = framework.New(p.job, site)
 		err = p.runner.Provide(ctx, p.job, blueprint.Objects(*p.plan.Provide))

@@ -2,11 +2,12 @@ package controller
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow/install"
 )
@@ -52,11 +53,11 @@ func (s routineSink) send(event *corev1.Event, request func(*corev1.Event) (*cor
 	}
 	s.chores.add(event, func(ctx context.Context) error {
 		_, err := request(event.DeepCopy())
-		if _, refused := err.(apierrors.APIStatus); !refused || apierrors.IsTooManyRequests(err) {
+		if _, refused := errors.AsType[*apierrors.StatusError](err); !refused || apierrors.IsTooManyRequests(err) {
 			return err
 		}
 		if !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-			utilruntime.HandleErrorWithContext(ctx, err, "An event was refused", "namespace", event.Namespace, "event", event.Name)
+			klog.FromContext(ctx).Error(err, "An event was refused", "namespace", event.Namespace, "event", event.Name)
 		}
 		return nil
 	})

@@ -148,7 +148,7 @@ func (w *world) work() bool {
 	if !w.queued {
 		_, waiting := w.syncer.chores.delay()
 		if waiting {
-			_ = w.syncer.chores.doFirst(context.Background()) // one that fails is tried again
+			w.syncer.chores.doNext(context.Background())
 		}
 		return waiting
 	}
@@ -215,7 +215,7 @@ func (w *world) Pods(runner.Key) (pods []*corev1.Pod) {
 	return pods
 }
 
-func (w *world) Site(context.Context, *kubeflow.Job) (framework.Site, error) {
+func (w *world) Site(context.Context, *kubeflow.Job, framework.Progress) (framework.Site, error) {
 	return framework.Site{}, nil
 }
 
@@ -250,8 +250,11 @@ func (w *world) Create(_ context.Context, pod *corev1.Pod) error {
 	})
 }
 
-func (w *world) Delete(_ context.Context, pod *corev1.Pod) error {
-	return w.patch(pod, lifecycletest.Delete)
+func (w *world) Delete(ctx context.Context, pod *corev1.Pod) error {
+	if err := w.patch(pod, lifecycletest.Delete); err != nil || !lifecycle.IsHeld(pod) {
+		return err
+	}
+	return w.Release(ctx, pod)
 }
 
 func (w *world) Release(_ context.Context, pod *corev1.Pod) error {

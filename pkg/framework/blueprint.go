@@ -119,7 +119,7 @@ func (b *Blueprint) servicePerReplica() bool {
 
 // host is the name by which peers reach a replica.
 func (b *Blueprint) host(role kubeflow.RoleName, index int) string {
-	if b.site.Address != nil || b.servicePerReplica() || b.bareHosts {
+	if !b.SharesService() || b.bareHosts {
 		return b.ownHost(role, index)
 	}
 	return b.job.PodName(role, index) + "." + b.site.Service

@@ -9,9 +9,9 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
-// selectLateFrom is the size from which a job's new Service gets its selector only once the pods exist.
-// For each new pod that a Service selects, Kubernetes goes through all the pods of the namespace.
-const selectLateFrom = 32
+// manyPods is the size from which a job's Service does not select its pods while they all come or go.
+// For each such pod, Kubernetes would go through the whole namespace and write the endpoints anew.
+const manyPods = 8
 
 // Progress is how far a job has come, as far as its objects depend on that.
 type Progress struct {
@@ -21,6 +21,8 @@ type Progress struct {
 	RunningWorkers []int
 	// Launching is true while pods are being created with nothing in their way.
 	Launching bool
+	// Emptying is true while the job waits for the pods of an earlier attempt to go, and has no others.
+	Emptying bool
 }
 
 // Objects returns all that a running job needs beside its pods. A Secret comes without its
@@ -63,12 +65,19 @@ func firstIndexes(n int) []int {
 	return indexes
 }
 
-// Service returns the job's one Service, or nil if its replicas are reached in another way.
+// SharesService reports whether the job's replicas are reached through one Service.
+func (b *Blueprint) SharesService() bool {
+	return b.site.Address == nil && !b.servicePerReplica()
+}
+
+// Service returns that Service, or nil if there is to be none for now.
 func (b *Blueprint) Service(progress Progress) *corev1.Service {
-	if b.site.Address != nil || b.servicePerReplica() {
+	many := b.spec.TotalReplicas() >= manyPods
+	// Losing only its selector would leave the old pods' addresses in DNS.
+	if !b.SharesService() || many && progress.Emptying {
 		return nil
 	}
-	if progress.Launching && b.spec.TotalReplicas() >= selectLateFrom {
+	if many && progress.Launching {
 		service := b.headlessService(b.site.Service, nil)
 		// This is the default with a selector. Without one it is dual stack, which could not take a selector later.
 		service.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
@@ -81,7 +90,7 @@ func (b *Blueprint) services(progress Progress) []Object {
 	if service := b.Service(progress); service != nil {
 		return []Object{service}
 	}
-	if b.site.Address != nil {
+	if b.site.Address != nil || b.SharesService() {
 		return nil
 	}
 	var services []Object

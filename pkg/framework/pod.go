@@ -121,7 +121,7 @@ func (b *Blueprint) setNetwork(pod *corev1.Pod) {
 	if b.kind.PortName != "" && b.kind.NamedPort(spec) == nil {
 		b.declarePort(b.kind.MainContainer(spec))
 	}
-	if b.site.Address != nil || b.servicePerReplica() {
+	if !b.SharesService() {
 		return
 	}
 	spec.Hostname, spec.Subdomain = pod.Name, b.site.Service

@@ -32,6 +32,7 @@ func (d *decision) run() {
 		d.launch(&why, occupied, stale, quota != nil)
 		d.putLauncherLast()
 		d.Provide.Launching = len(d.Create) > 0 && d.Obstacle == nil && quota == nil
+		d.Provide.Emptying = stale && len(occupied) == len(d.pods)
 	}
 	if quota != nil {
 		why.consider(wait{blocked, quota})

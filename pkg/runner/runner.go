@@ -23,7 +23,7 @@ type Runner interface {
 
 	// Site says how the job's replicas find one another. It is called before every Provide,
 	// and a replica's address must not change while its peers run.
-	Site(ctx context.Context, job *kubeflow.Job) (framework.Site, error)
+	Site(ctx context.Context, job *kubeflow.Job, progress framework.Progress) (framework.Site, error)
 	// Provide makes these the job's objects other than pods, in place of any earlier ones.
 	// It is called before pods are created and again as they change, mostly with the same objects.
 	// It returns an *Obstacle if pods must wait.
@@ -32,8 +32,7 @@ type Runner interface {
 	// Create starts a pod, which is then the runner's. It gives the pod a UID and a creation time.
 	// It returns an *Obstacle for a refusal that the job's status should show.
 	Create(ctx context.Context, pod *corev1.Pod) error
-	// Delete sets the pod's deletion time and ends its containers gracefully.
-	// The pod is gone once they have ended and it has been released.
+	// Delete sets the pod's deletion time, and then releases it. It is gone once its containers have ended, gracefully.
 	Delete(ctx context.Context, pod *corev1.Pod) error
 	// Release removes kubeflow.PodFinalizer from the pod.
 	Release(ctx context.Context, pod *corev1.Pod) error

@@ -36,6 +36,19 @@ func TestEveryVersionIsAvailableOverVerifiedTLS(t *testing.T) {
 	harness.Must(t, harness.Contains(k.Run("get", "--raw", "/apis/kubeflow.org"), `"preferredVersion":{"groupVersion":"kubeflow.org/v2"`))
 }
 
+// Older kubectl and Argo CD read the host's OpenAPI v2, and give up on it at one reference that leads nowhere.
+func TestTheHostsOpenAPIV2HasOurKindsAndAllThatTheyReferTo(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	for _, version := range []string{"v1", "v2"} {
+		roles := map[string]string{"v1": "tfReplicaSpecs", "v2": "worker"}[version]
+		k.Eventually(func() error {
+			result := k.Try("explain", "tfjob.spec."+roles+".template.spec.containers", "--api-version=kubeflow.org/"+version, "--output=plaintext-openapiv2")
+			return harness.Contains(result.Stdout+result.Stderr, "imagePullPolicy")
+		})
+	}
+}
+
 func TestApplyIsQuietRepeatableAndTakesEdits(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, k harness.Kubectl, version string) {
 		for name, mode := range map[string]string{"client": "--server-side=false", "server": "--server-side"} {

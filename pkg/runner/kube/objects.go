@@ -21,10 +21,10 @@ import (
 const objectWriters = 16
 
 // Site implements runner.Runner. It claims the job's name for its Service, or picks another if that is taken.
-func (r *Runner) Site(ctx context.Context, job *kubeflow.Job) (framework.Site, error) {
+func (r *Runner) Site(ctx context.Context, job *kubeflow.Job, progress framework.Progress) (framework.Site, error) {
 	site, key, services := r.options.Site, runner.JobKey(job), r.resources["Service"]
-	service := framework.New(job, site).Service(framework.Progress{Launching: true})
-	if service == nil {
+	blueprint := framework.New(job, site)
+	if !blueprint.SharesService() {
 		return site, nil
 	}
 	var existing *metadata
@@ -41,6 +41,10 @@ func (r *Runner) Site(ctx context.Context, job *kubeflow.Job) (framework.Site, e
 	// A Service that was deleted comes back under the name that the pods know.
 	if existing == nil && slices.ContainsFunc(r.Pods(key), func(pod *corev1.Pod) bool { return pod.Spec.Subdomain == other }) {
 		site.Service = other
+		return site, nil
+	}
+	service := blueprint.Service(progress)
+	if service == nil {
 		return site, nil
 	}
 	_, err := services.ensure(ctx, job, service, existing)

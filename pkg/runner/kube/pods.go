@@ -70,15 +70,29 @@ func refusal(err error, kind, name string) error {
 
 // Delete implements runner.Runner.
 func (r *Runner) Delete(ctx context.Context, pod *corev1.Pod) error {
-	return r.deletePod(ctx, pod, nil)
+	going, err := r.deletePod(ctx, pod, nil)
+	if err != nil || !lifecycle.IsHeld(going) {
+		return err
+	}
+	// With the whole pod at hand, an update costs the server a quarter less than a patch.
+	free := *going
+	free.Finalizers = slices.DeleteFunc(slices.Clone(going.Finalizers), func(name string) bool { return name == kubeflow.PodFinalizer })
+	free.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	reply, err := r.client.CoreV1().Pods(pod.Namespace).Update(ctx, &free, metav1.UpdateOptions{})
+	// The kubelet got there first, or the pod has fields that are newer than our types.
+	if apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
+		return r.Release(ctx, going)
+	}
+	return r.settle("releasing", pod, reply, err, false)
 }
 
-func (r *Runner) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {
+// deletePod returns the pod as the server now has it, or an empty one if it was gone.
+func (r *Runner) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) (*corev1.Pod, error) {
 	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), GracePeriodSeconds: grace}
 	// The typed client would drop the reply, which says whether the pod is gone.
 	reply := &corev1.Pod{}
 	err := r.client.CoreV1().RESTClient().Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(&options).Do(ctx).Into(reply)
-	return r.settle("deleting", pod, reply, err, apierrors.IsConflict(err))
+	return reply, r.settle("deleting", pod, reply, err, apierrors.IsConflict(err))
 }
 
 // Release implements runner.Runner.
@@ -89,7 +103,7 @@ func (r *Runner) Release(ctx context.Context, pod *corev1.Pod) error {
 func release(pod *corev1.Pod) document {
 	metadata := document{"$deleteFromPrimitiveList/finalizers": []string{kubeflow.PodFinalizer}}
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		// Tracking field owners is half of the server's work on a patch, and this pod's days of change are over.
+		// Tracking field owners is half of the server's work on a patch, and this pod will not be applied to again.
 		metadata["managedFields"] = []document{{}}
 	}
 	return metadata
@@ -170,7 +184,7 @@ func (r *Runner) ForceOut(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if err == nil && !isUnreachable(node) {
 		return false, nil
 	}
-	err = r.deletePod(ctx, pod, new(int64(0)))
+	_, err = r.deletePod(ctx, pod, new(int64(0)))
 	return err == nil, err
 }
 

@@ -102,7 +102,7 @@ func TestAddressesAreFreeDistinctAndSteady(t *testing.T) {
 
 	f.setWorkers(MaxReplicas+1, corev1.PodSpec{})
 	var obstacle *runner.Obstacle
-	if _, err := f.Site(t.Context(), f.job); !errors.As(err, &obstacle) {
+	if _, err := f.Site(t.Context(), f.job, framework.Progress{}); !errors.As(err, &obstacle) {
 		t.Errorf("too large a job gave %v", err)
 	}
 }

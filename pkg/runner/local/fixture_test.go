@@ -53,7 +53,7 @@ func (f *fixture) open() {
 func (f *fixture) site() framework.Site {
 	f.t.Helper()
 	f.job.Generation++
-	site, err := f.Site(f.t.Context(), f.job)
+	site, err := f.Site(f.t.Context(), f.job, framework.Progress{})
 	f.must(err)
 	return site
 }

@@ -62,7 +62,7 @@ func (r *Runner) addJob(key runner.Key, uid types.UID) *job {
 }
 
 // Site implements runner.Runner.
-func (r *Runner) Site(_ context.Context, object *kubeflow.Job) (framework.Site, error) {
+func (r *Runner) Site(_ context.Context, object *kubeflow.Job, _ framework.Progress) (framework.Site, error) {
 	if total := object.Spec.TotalReplicas(); total > MaxReplicas {
 		return framework.Site{}, &runner.Obstacle{
 			Reason: "TooManyReplicas", Message: fmt.Sprintf("the job has %d replicas, and local mode runs %d at most", total, MaxReplicas),

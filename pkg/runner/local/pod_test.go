@@ -88,20 +88,21 @@ func TestAFailedInitContainerFailsThePod(t *testing.T) {
 	same(t, "log", f.output("main", false), `container "main" in pod "job-worker-0" is waiting to start: PodInitializing`)
 }
 
-func TestADeletedPodStaysUntilItEndsAndIsReleased(t *testing.T) {
+func TestADeletedPodStaysUntilItEnds(t *testing.T) {
 	f := newFixture(t)
-	first := f.create(corev1.PodSpec{}, f.sh("main", polite))
+	leave := filepath.Join(t.TempDir(), "leave")
+	first := f.create(corev1.PodSpec{}, f.sh("main", `trap 'until [ -e "`+leave+`" ]; do sleep 0.01; done; echo bye; exit 0' TERM; echo up; sleep 60 & wait`))
 	f.awaitUp()
 	f.must(f.Delete(t.Context(), first))
-	same(t, "grace period", *f.await(ended).DeletionGracePeriodSeconds, 30)
-	same(t, "phase of the pod that was returned earlier", first.Status.Phase == corev1.PodSucceeded, false)
+	same(t, "grace period", *f.pod().DeletionGracePeriodSeconds, 30)
+	same(t, "deletion time of the pod that was returned earlier", first.DeletionTimestamp, nil)
 
 	var obstacle *runner.Obstacle
 	if err := f.Create(t.Context(), f.newPod(corev1.PodSpec{}, f.sh("main", "true"))); !errors.As(err, &obstacle) {
 		t.Fatalf("a second pod of the name gave %v", err)
 	}
-	f.must(f.Release(t.Context(), first))
-	same(t, "pod", f.pod(), nil)
+	f.must(os.WriteFile(leave, nil, 0o600))
+	f.await(gone)
 	same(t, "log of the pod that is gone", f.output("", false), "up\nbye\n")
 
 	f.create(corev1.PodSpec{}, f.sh("main", "echo again"))
@@ -116,7 +117,7 @@ func TestSIGKILLFollowsTheGracePeriod(t *testing.T) {
 		f.sh("main", `trap 'echo no' TERM; echo up; while :; do sleep 60 & wait; done`))
 	f.awaitUp()
 	f.must(f.Delete(t.Context(), object))
-	same(t, "exit code", exitOf(f.await(ended)).ExitCode, 137)
+	f.await(gone)
 	same(t, "log", f.output("main", false), "up\nno\n")
 }
 

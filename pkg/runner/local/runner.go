@@ -154,7 +154,10 @@ func (r *Runner) Create(_ context.Context, object *corev1.Pod) error {
 
 // Delete implements runner.Runner.
 func (r *Runner) Delete(_ context.Context, object *corev1.Pod) error {
-	return r.with(object, (*pod).delete)
+	return r.with(object, func(p *pod) {
+		p.delete()
+		p.release()
+	})
 }
 
 // Release implements runner.Runner.
