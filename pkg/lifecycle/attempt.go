@@ -101,7 +101,10 @@ func (d *decision) suspend() {
 	if !d.Status.Is(kubeflow.JobSuspended) {
 		d.stopRunning("Suspended", "is suspended")
 		d.setCondition(kubeflow.JobSuspended, true, kubeflow.JobSuspended, "is suspended")
-		d.tell(corev1.EventTypeNormal, kubeflow.JobSuspended)
+		// Nothing happens to a job that is submitted suspended, as every job in a queue is.
+		if len(d.Job.Status.Conditions) > 0 {
+			d.tell(corev1.EventTypeNormal, kubeflow.JobSuspended)
+		}
 		d.write(First)
 	}
 	// A resume must begin an attempt later than that of any pod that we delete.
