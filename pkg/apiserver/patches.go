@@ -62,9 +62,9 @@ func rewriterFor(r *http.Request, stores map[*kubeflow.JobKind]rest.Getter) func
 	}
 	switch patchType(r) {
 	case types.ApplyYAMLPatchType:
-		return func(patch map[string]any) bool { return respell(patch, kind, info.APIVersion) }
+		return func(patch map[string]any) bool { return respell(r.Context(), patch, kind, info.APIVersion) }
 	case types.MergePatchType:
-		return func(patch map[string]any) bool { return redirectRemovals(patch, kind, info.APIVersion) }
+		return func(patch map[string]any) bool { return redirectRemovals(r.Context(), patch, kind, info.APIVersion) }
 	case types.StrategicMergePatchType:
 		return func(patch map[string]any) bool { return mergeRoles(r.Context(), patch, kind, stores[kind], info) }
 	default:
@@ -75,7 +75,7 @@ func rewriterFor(r *http.Request, stores map[*kubeflow.JobKind]rest.Getter) func
 // mergeRoles does the part of a strategic merge that falls inside a map of roles, which the
 // library cannot look into. The patch then replaces those roles, if the job is still as it was read.
 func mergeRoles(ctx context.Context, patch map[string]any, kind *kubeflow.JobKind, store rest.Getter, info *request.RequestInfo) bool {
-	respell(patch, kind, info.APIVersion)
+	respell(ctx, patch, kind, info.APIVersion)
 	path, model := []string{"spec", install.Dialect(kind, info.APIVersion).RolesField}, any(v1.ReplicaSpec{})
 	if info.Subresource == "status" {
 		path, model = []string{"status", "replicaStatuses"}, v1.ReplicaStatus{}

@@ -186,6 +186,23 @@ func TestPatchInALenientSpellingReplacesTheStoredOne(t *testing.T) {
 	u.same("OnFailure", field(edited, "spec.tfReplicaSpecs.Worker.restartPolicy"))
 }
 
+func TestTheElasticProcessCountGoesWithItsLine(t *testing.T) {
+	u := newUser(t)
+	file := func(elastic string) *unstructured.Unstructured {
+		return u.manifest("v1 PyTorchJob", "elasticPolicy: {maxReplicas: 1, "+elastic+"}, pytorchReplicaSpecs: {Worker: {POD}}")
+	}
+	u.same("4", field(u.apply(file("nProcPerNode: 4")), "spec.nprocPerNode"))
+	u.same(true, strings.Contains(u.warnings.String(), "nProcPerNode is deprecated"))
+	u.same("auto", field(u.apply(file("")), "spec.nprocPerNode"))
+
+	job := u.apply(file("nProcPerNode: 2"))
+	patched, err := u.at(job).Patch(t.Context(), "j", types.MergePatchType, []byte(`{"spec":{"elasticPolicy":{"nProcPerNode":null}}}`), metav1.PatchOptions{})
+	u.must(err)
+	u.same([]any{"2", "auto"}, []any{field(job, "spec.nprocPerNode"), field(patched, "spec.nprocPerNode")})
+	_, err = u.at(job).Apply(t.Context(), "j", file("nProcPerNode: gpu"), metav1.ApplyOptions{FieldManager: "file"})
+	u.refused(err, "nProcPerNode")
+}
+
 func TestNullInALenientSpellingRemovesUnlessTheFileOnlyMovedIt(t *testing.T) {
 	const before, removals = "ttlSecondsAfterFinished: 5, tfReplicaSpecs: {ps: {POD}, Worker: {POD}}", "ttlSecondsAfterFinished: null, tfReplicaSpecs: {ps: null}"
 	for after, want := range map[string][]any{

@@ -51,6 +51,9 @@ func (j *PyTorchJob) shared() sharedFields {
 	return sharedFields{kubeflow.PyTorchJobKind, &j.ObjectMeta, &j.Spec.PyTorchReplicaSpecs, &j.Spec.RunPolicy, &j.Spec.EarlyRunPolicy, &j.Status}
 }
 
+// ElasticProcessCountWarning is given for a job that uses the older spelling.
+const ElasticProcessCountWarning = "spec.elasticPolicy.nProcPerNode is deprecated: use spec.nprocPerNode"
+
 func Convert_v1_PyTorchJob_To_kubeflow_PyTorchJob(in *PyTorchJob, out *kubeflow.PyTorchJob, s conversion.Scope) error {
 	settings := kubeflow.Settings{NprocPerNode: in.Spec.NprocPerNode}
 	var err error
@@ -60,7 +63,7 @@ func Convert_v1_PyTorchJob_To_kubeflow_PyTorchJob(in *PyTorchJob, out *kubeflow.
 		if elastic.NProcPerNode != nil {
 			count := strconv.Itoa(int(*elastic.NProcPerNode))
 			kubeflow.RespellString(out.AsJob(), count, "spec.elasticPolicy.nProcPerNode", &settings.NprocPerNode, "spec.nprocPerNode")
-			out.Deprecations = append(out.Deprecations, "spec.elasticPolicy.nProcPerNode is deprecated: use spec.nprocPerNode")
+			out.Deprecations = append(out.Deprecations, ElasticProcessCountWarning)
 		}
 	}
 	return errors.Join(err, in.shared().toInternal(out.AsJob(), settings, s))
