@@ -183,3 +183,11 @@ func TestEveryKindLeavesAJobOfMultiKueueAlone(t *testing.T) {
 		s.expect(kind.Name+" requests", s.requests, 0)
 	}
 }
+
+func TestOnlyAChangeOfSuspensionIsAnEvent(t *testing.T) {
+	s := begin(t, kubeflow.JAXJobKind, "worker: {POD}, runPolicy: {suspend: true}")
+	s.conditions("Created Suspended")
+	s.suspend(false)
+	s.suspend(true)
+	s.expect("events", s.told(), []string{"JAXJobResumed", "SuccessfulCreatePod", "JAXJobSuspended", "SuccessfulDeletePod"})
+}

@@ -103,7 +103,9 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err := forgetDeletedJobs(ctx, client, replicas); err != nil {
 		return err
 	}
-	c.running.Go(func() error { return controller.New(client, replicas, controller.Options{Events: core.EventSink()}).Run(ctx) })
+	c.running.Go(func() error {
+		return controller.New(client, replicas, controller.Options{Events: core.EventSink()}).Run(ctx)
+	})
 	return nil
 }
 

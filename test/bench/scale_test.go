@@ -109,11 +109,16 @@ func BenchmarkJobWideRestart(b *testing.B) {
 
 // A new job is timed in an empty cluster, and again among finished jobs and other people's pods.
 func BenchmarkCrowdedCluster(b *testing.B) {
-	const crowd, rounds = 10000, 21
-	r := newRig(b)
+	for name, podNamespace := range map[string]string{"apart": metav1.NamespacePublic, "together": namespace} {
+		b.Run(name, func(b *testing.B) { launchInCrowd(newRig(b), podNamespace) })
+	}
+}
+
+func launchInCrowd(r *rig, podNamespace string) {
+	const crowd, rounds = 10000, 31
 	launch := func(name string) {
 		time.Sleep(settle)
-		for _, workers := range []int{4, 50} {
+		for _, workers := range []int{4, 12, 50} {
 			name := fmt.Sprint(name, "-", workers)
 			r.median(name, rounds, func(round int) {
 				r.awaitPods(workers, func() { r.submit(r.newJob(kubeflow.TFJobKind, fmt.Sprint(name, "-", round), workers, "")) })
@@ -137,7 +142,7 @@ func BenchmarkCrowdedCluster(b *testing.B) {
 			return err
 		}
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("other-", i)}, Spec: job.Spec.Roles[0].Template.Spec}
-		_, err = r.core.CoreV1().Pods(namespace).Create(r.Context(), pod, metav1.CreateOptions{})
+		_, err = r.core.CoreV1().Pods(podNamespace).Create(r.Context(), pod, metav1.CreateOptions{})
 		return err
 	})
 	r.run("../../hack/attach", "start", "controller")
