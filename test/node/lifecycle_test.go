@@ -50,6 +50,23 @@ func TestExitsWhileTheControllerIsDown(t *testing.T) {
 	k.Await("pods", "{.items[*].metadata.name} {.items[*].status.phase}", "j-worker-0 j-worker-2 Running Running")
 }
 
+func TestALargeJobsNamesFollowItThroughARestart(t *testing.T) {
+	t.Parallel()
+	k := harness.New(t)
+	k.Apply(shellJob("j", "runPolicy: {restartScope: Job}, worker: {replicas: 8, "+shellPod(idle)+"}"))
+	resolves := func(attempt string) {
+		k.Await(jobInV2, "{.status.attempt} {.status.replicaStatuses.worker.active}", attempt+" 8")
+		address := k.Get("pod/j-worker-7", "{.status.podIP}")
+		k.Eventually(func() error {
+			result := k.Try("exec", "j-worker-0", "--", "python", "-c", "import socket; print(socket.gethostbyname_ex('j-worker-7.j')[2])")
+			return harness.Contains(result.Stdout+result.Stderr, "['"+address+"']")
+		})
+	}
+	resolves("1")
+	k.Run("delete", "pod", "j-worker-3", "--wait=false")
+	resolves("2")
+}
+
 func TestASpentBudgetStopsTheContainersAndKeepsTheLogs(t *testing.T) {
 	t.Parallel()
 	k := harness.New(t)
