@@ -26,7 +26,7 @@ type chores struct {
 	added chan struct{}
 
 	mu sync.Mutex
-	// failed chores come after all the fresh ones, which they must not hold up.
+	// failed chores are apart, so that their rests do not hold up the fresh ones.
 	fresh, failed      []chore
 	queued             sets.Set[any]
 	busyUntil, retryAt time.Time
@@ -64,24 +64,30 @@ func (c *chores) giveWay() {
 	c.busyUntil = c.clock.Now().Add(lull)
 }
 
+// turn returns the queue whose first chore is next, or nil, and how long that has yet to wait. The caller holds the mutex.
+func (c *chores) turn() (queue *[]chore, delay time.Duration) {
+	now := c.clock.Now()
+	if len(c.fresh) > 0 {
+		queue, delay = &c.fresh, min(c.busyUntil.Sub(now), c.fresh[0].due.Sub(now))
+	}
+	if rest := c.retryAt.Sub(now); len(c.failed) > 0 && (queue == nil || rest < max(0, delay)) {
+		return &c.failed, rest
+	}
+	return queue, delay
+}
+
 // delay is how long the next chore has yet to wait, if there is one.
 func (c *chores) delay() (_ time.Duration, waiting bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := c.clock.Now()
-	if len(c.fresh) == 0 {
-		return c.retryAt.Sub(now), len(c.failed) > 0
-	}
-	return min(c.busyUntil.Sub(now), c.fresh[0].due.Sub(now)), true
+	queue, delay := c.turn()
+	return delay, queue != nil
 }
 
 // doNext needs a chore to be waiting.
 func (c *chores) doNext(ctx context.Context) {
 	c.mu.Lock()
-	queue := &c.fresh
-	if len(c.fresh) == 0 {
-		queue = &c.failed
-	}
+	queue, _ := c.turn()
 	next := (*queue)[0]
 	(*queue)[0], *queue = chore{}, (*queue)[1:]
 	c.mu.Unlock()

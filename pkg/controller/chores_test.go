@@ -86,6 +86,18 @@ func TestAChoreThatFailsIsRepeatedAndHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestAChoreIsRepeatedWhileOthersWait(t *testing.T) {
+	withChores(t, func(t *testing.T, c *chores, d *diary) {
+		c.add("a", d.chore("a", 1))
+		for range 40 {
+			time.Sleep(50 * time.Millisecond)
+			c.giveWay()
+			c.add("b", d.chore("b", 0))
+		}
+		d.says(t, "a at 0s", "a at 1s", "b at 2.1s")
+	})
+}
+
 // eventLog is a host on which each event expires at once, and which refuses those with the reason Refused.
 type eventLog struct {
 	record.EventSink
