@@ -45,7 +45,8 @@ func newAssembly(o *Options, embedded *embeddedetcd.Server) (*assembly, error) {
 	a.OpenAPIConfig, a.OpenAPIV3Config = openAPIConfigs(a.scheme)
 	a.SkipOpenAPIInstallation = true
 	a.BuildHandlerChainFunc = func(handler http.Handler, config *server.Config) http.Handler {
-		return server.DefaultBuildHandlerChain(withDeprecationWarnings(withOlderPatches(handler, a.stores, config.MaxRequestBodyBytes)), config)
+		handler = withOlderPatches(withWholeTables(handler), a.stores, config.MaxRequestBodyBytes)
+		return server.DefaultBuildHandlerChain(withDeprecationWarnings(handler), config)
 	}
 	if err := o.Etcd.ApplyTo(&a.Config); err != nil {
 		return nil, fmt.Errorf("configuring storage: %w", err)
