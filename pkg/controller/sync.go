@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
+	"github.com/training-apiserver/training-apiserver/pkg/framework"
 	"github.com/training-apiserver/training-apiserver/pkg/lifecycle"
 	"github.com/training-apiserver/training-apiserver/pkg/runner"
 )
@@ -30,9 +31,9 @@ const (
 	restFactor = 20
 	// timeSlice bounds how long a job keeps its thread, and how long it then rests.
 	timeSlice = 400 * time.Millisecond
-	// inFlight is how many requests the threads and their helpers aim to have under way together. With
+	// sharedHelpers is how many requests all jobs together have in flight, beyond one each. With
 	// twice as many, a small kube-apiserver falls so far behind with its watches that it ends them.
-	inFlight = 17
+	sharedHelpers = 17
 )
 
 // jobStore is the part of jobs.Client that a sync needs.
@@ -64,7 +65,7 @@ func newSyncer(store jobStore, cached func(runner.Key) *kubeflow.Job, r runner.R
 	cluster, _ := r.(runner.Cluster)
 	return &syncer{
 		store: store, cached: cached, runner: r, cluster: cluster, clock: clock,
-		decide: lifecycle.Decide, helpers: semaphore.NewWeighted(inFlight), metrics: newMetrics(), chores: newChores(clock),
+		decide: lifecycle.Decide, helpers: semaphore.NewWeighted(sharedHelpers), metrics: newMetrics(), chores: newChores(clock),
 		memories: map[runner.Key]*memory{}, gone: map[runner.Key][]types.UID{},
 	}
 }
@@ -98,8 +99,9 @@ func (s *syncer) sync(ctx context.Context, key runner.Key) (time.Time, error) {
 	if p.start.Before(p.quietUntil) {
 		return p.quietUntil, nil
 	}
-	// The thread takes a helper's place if there is one, and works all the same if not.
-	if s.helpers.TryAcquire(1) {
+	// The thread takes a helper's place if there is one. That of a small job leaves it
+	// free: if its pods come together, Kubernetes updates their endpoints only once.
+	if job.Spec.TotalReplicas() >= framework.ManyPods && s.helpers.TryAcquire(1) {
 		defer s.helpers.Release(1)
 	}
 	err := p.run(ctx)

@@ -9,9 +9,9 @@ import (
 	"github.com/training-apiserver/training-apiserver/pkg/apis/kubeflow"
 )
 
-// manyPods is the size from which a job's Service does not select its pods while they all come or go.
+// ManyPods is the size from which a job's Service does not select its pods while they all come or go.
 // For each such pod, Kubernetes would go through the whole namespace and write the endpoints anew.
-const manyPods = 8
+const ManyPods = 8
 
 // Progress is how far a job has come, as far as its objects depend on that.
 type Progress struct {
@@ -72,7 +72,7 @@ func (b *Blueprint) SharesService() bool {
 
 // Service returns that Service, or nil if there is to be none for now.
 func (b *Blueprint) Service(progress Progress) *corev1.Service {
-	many := b.spec.TotalReplicas() >= manyPods
+	many := b.spec.TotalReplicas() >= ManyPods
 	// Losing only its selector would leave the old pods' addresses in DNS.
 	if !b.SharesService() || many && progress.Emptying {
 		return nil
